@@ -1,0 +1,1 @@
+"""The methods. They see arrays and names, never a path or a terminal."""

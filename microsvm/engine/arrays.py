@@ -1,0 +1,50 @@
+"""Array types, and the block-wise walks that keep large matrices in cache.
+
+Every expression matrix in the engine is genes x samples, in float64, with NaN for a missing cell.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+CACHE_CELLS = 1 << 16
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def gene_blocks(values: Floats, cells: int = CACHE_CELLS) -> list[slice]:
+    return blocks(values.shape[0], cells // max(1, values.shape[1]))
+
+
+def submatrix(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    return matrix.take(rows, axis=0).take(columns, axis=1)
+
+
+def smallest(values: Floats, count: int) -> Ints:
+    """The places of the `count` smallest values, in order. Among equals, the earlier comes first."""
+    if count >= len(values):
+        return np.argsort(values, kind="stable")
+    candidates = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+    return candidates[np.argsort(values[candidates], kind="stable")[:count]]
+
+
+def renumber(codes: Ints) -> Ints:
+    """The same partition, numbered 0, 1, ... in order of first appearance."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def has_gaps(values: Floats) -> bool:
+    return bool(np.isnan(values.sum()))
+
+
+def count_gaps(values: Floats) -> int:
+    return int(np.count_nonzero(np.isnan(values))) if has_gaps(values) else 0

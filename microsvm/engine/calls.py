@@ -1,0 +1,87 @@
+"""Calls: a class for each sample, how far to trust it, and whether to make it at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.multiclass import Scores
+
+
+@dataclass(frozen=True)
+class Calls:
+    scores: Scores
+    confidence: Floats
+    # Known only for new samples given to a model.
+    outlier: Mask | None = None
+    in_training: Mask | None = None
+
+    def score(self, positive: int) -> Floats:
+        """For two classes, the signed score of the `positive` one; for more, the winner's score."""
+        by_class = self.scores.by_class
+        return by_class[:, positive] if by_class.shape[1] == 2 else by_class.max(axis=1)
+
+    @property
+    def is_high_tier(self) -> Mask | None:
+        if self.scores.margin is None:
+            return None
+        return (self.scores.margin >= 1) & (True if self.outlier is None else ~self.outlier)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_confidence: float | None = None
+    reject_between: tuple[float, float] | None = None
+
+    def accept(self, calls: Calls, positive: int) -> Mask:
+        accepted = calls.confidence >= (self.min_confidence or 0)
+        if self.reject_between:
+            low, high = self.reject_between
+            accepted &= (calls.score(positive) < low) | (calls.score(positive) > high)
+        return accepted if calls.outlier is None else accepted & ~calls.outlier
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The calls on a set of samples, with what is needed to show them and judge them."""
+
+    repeats: list[Calls]
+    classes: list[str]  # the classifier's, and after them any true class that it lacks
+    positive: int
+    thresholds: Thresholds
+    truth: Ints  # -1 where it is not known
+    groups: Ints  # samples that share a number are not independent
+    # For each repeat, where scores may be compared only within a fold: each sample's fold.
+    comparable: list[Ints] | None = None
+
+    @property
+    def known_classes(self) -> list[str]:
+        return self.classes[: self.repeats[0].scores.by_class.shape[1]]
+
+    # These are repeats x samples.
+
+    @property
+    def predicted(self) -> Ints:
+        return np.array([calls.scores.predicted for calls in self.repeats])
+
+    @property
+    def correct(self) -> Mask:
+        return self.predicted == self.truth
+
+    @property
+    def score(self) -> Floats:
+        return np.array([calls.score(self.positive) for calls in self.repeats])
+
+    @property
+    def confidence(self) -> Floats:
+        return np.array([calls.confidence for calls in self.repeats])
+
+    @property
+    def called(self) -> Mask:
+        return np.array([self.thresholds.accept(calls, self.positive) for calls in self.repeats])
+
+    @property
+    def is_high_tier(self) -> Mask | None:
+        if self.repeats[0].is_high_tier is None:
+            return None
+        return np.array([calls.is_high_tier for calls in self.repeats])

@@ -1,0 +1,75 @@
+"""Each gene's mean and spread over a set of samples, and the two-class statistics made from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, gene_blocks
+
+# A gene that is constant within both classes, at different levels, would score infinity.
+LARGEST_STATISTIC = 1e6
+
+
+class Moments(NamedTuple):
+    size: int | Floats
+    mean: Floats
+    squares: Floats  # summed squared deviations from the mean
+
+
+def observed_moments(values: Floats, samples: Ints) -> Moments:
+    """Moments over the observed cells. The mean is NaN for a gene that has none."""
+    sizes = np.full(len(values), float(len(samples)))
+    mean, squares = np.empty((2, len(values)))
+    ones = np.ones(len(samples))
+    for genes in gene_blocks(values):
+        block = values[genes].take(samples, axis=1)
+        missing = np.isnan(block)
+        has_gaps = missing.any()
+        # Measuring from one of the gene's own values keeps large means from cancelling,
+        # and leaves a constant gene with a spread of exactly 0.
+        origin = np.fmax.reduce(block, axis=1) if has_gaps else block[:, 0].copy()
+        block -= origin[:, None]
+        if has_gaps:
+            block[missing] = 0
+            sizes[genes] -= np.count_nonzero(missing, axis=1)
+        sums = block @ ones
+        shift = sums / np.maximum(sizes[genes], 1)
+        mean[genes] = origin + shift
+        squares[genes] = np.maximum(np.vecdot(block, block) - sums * shift, 0)
+    return Moments(sizes, mean, squares)
+
+
+def moments_without(values: Floats, totals: Moments, kept: Ints, removed: Ints) -> Moments:
+    """The moments of `kept`, from the `totals` of `kept` and `removed` together."""
+    deviations = values.T[removed] - totals.mean
+    sums = deviations.sum(axis=0)
+    mean = totals.mean - sums / len(kept)
+    squares = totals.squares - np.einsum("ij,ij->j", deviations, deviations) - sums**2 / len(kept)
+    # Where the removed samples held nearly all the spread, what is left is rounding.
+    if len(cancelled := np.flatnonzero(squares < 1e-5 * totals.squares)):
+        _, mean[cancelled], squares[cancelled] = observed_moments(values[cancelled], kept)
+    return Moments(len(kept), mean, squares)
+
+
+def contrast(method: str, positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:
+    """Signal-to-noise (the chapter's Eq. 9.15) or Welch's t. Above 0, the gene is higher in `positive`."""
+    if method == "t":
+        noise = _variance(positive, positive.size)
+        noise += _variance(negative, negative.size)
+        np.sqrt(noise, out=noise)
+    else:
+        noise = _deviation(positive, sd_floor)
+        noise += _deviation(negative, sd_floor)
+    noise += 1e-150  # makes 0/0 come out as 0
+    result = positive.mean - negative.mean
+    result /= noise
+    return np.clip(result, -LARGEST_STATISTIC, LARGEST_STATISTIC, out=result)
+
+
+def _variance(moments: Moments, divisor: int | Floats = 1) -> Floats:
+    return moments.squares * (1 / (np.maximum(moments.size - 1, 1) * divisor))
+
+
+def _deviation(moments: Moments, floor: float) -> Floats:
+    sd = np.sqrt(_variance(moments))
+    return np.maximum(sd, floor * np.abs(moments.mean)) if floor else sd

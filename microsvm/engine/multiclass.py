@@ -1,0 +1,78 @@
+"""Splitting several classes into two-class problems, and joining their answers into class scores."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A classifier's answer for some samples."""
+
+    by_class: Floats  # samples x classes; with two classes, (-f, f)
+    margin: Floats | None = None  # what the chapter's tier compares with 1; SVMs only
+    paths: list[str] | None = None
+
+    @property
+    def predicted(self) -> Ints:
+        return self.by_class.argmax(axis=1)
+
+    @property
+    def lead(self) -> Floats:
+        """Half the gap between the two best classes: |f| when there are two."""
+        ordered = np.sort(self.by_class, axis=1)
+        return (ordered[:, -1] - ordered[:, -2]) / 2
+
+    def among(self, present: Ints, class_count: int) -> "Scores":
+        """Widen to all the classes. One that training never saw scores below every other."""
+        if len(present) == class_count:
+            return self
+        lowest = np.minimum(self.by_class.min(axis=1, keepdims=True), -1)
+        by_class = np.repeat(lowest, class_count, axis=1)
+        by_class[:, present] = self.by_class
+        return replace(self, by_class=by_class)
+
+    @classmethod
+    def gather(cls, parts: list[tuple[Ints, "Scores"]], size: int) -> "Scores":
+        """Join the answers for disjoint sets of places."""
+        first = parts[0][1]
+        by_class, margin, paths = np.zeros((size, first.by_class.shape[1])), np.zeros(size), [""] * size
+        for places, part in parts:
+            by_class[places] = part.by_class
+            if part.margin is not None:
+                margin[places] = part.margin
+            for place, path in zip(places, part.paths or (), strict=False):
+                paths[place] = path
+        return cls(by_class, None if first.margin is None else margin, None if first.paths is None else paths)
+
+
+def contrasts(class_count: int, scheme: str) -> list[tuple[int, int | None]]:
+    """(positive class, negative class) for each two-class problem; `None` stands for all the others."""
+    if class_count == 2 or scheme == "ap":
+        return [(second, first) for first, second in combinations(range(class_count), 2)]
+    return [(label, None) for label in range(class_count)]
+
+
+def two_class_problems(labels: Ints, class_count: int, scheme: str) -> list[tuple[Ints, Mask]]:
+    """For each contrast, the samples that take part and which of them are positive."""
+    problems: list[tuple[Ints, Mask]] = []
+    for positive, negative in contrasts(class_count, scheme):
+        members = np.flatnonzero((labels == positive) | (labels == negative) | (negative is None))
+        problems.append((members, labels[members] == positive))
+    return problems
+
+
+def combine(decisions: Floats, class_count: int, scheme: str) -> Scores:
+    """Class scores from a column of decision values for each contrast (Eq. 9.20 and 9.21)."""
+    if class_count > 2 and scheme == "ova":
+        return Scores(decisions, decisions.max(axis=1))
+    by_class = np.zeros((len(decisions), class_count))
+    weakest = np.full_like(by_class, np.inf)
+    for column, pair in zip(decisions.T, contrasts(class_count, scheme), strict=True):
+        for label, signed in zip(pair, (column, -column), strict=True):
+            by_class[:, label] += signed
+            weakest[:, label] = np.minimum(weakest[:, label], signed)
+    return Scores(by_class, weakest[np.arange(len(by_class)), by_class.argmax(axis=1)])

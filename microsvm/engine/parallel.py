@@ -1,0 +1,185 @@
+"""Running independent pieces of work in this process, on local workers or on a dask cluster.
+
+Pieces are cut without regard to the number of workers and come back in order, and BLAS runs on one
+thread, so results do not depend on where they ran.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
+from typing import Any, TypeVar
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# (label, total) -> a context that gives the function to call after each piece
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+
+SECONDS_WORTH_WORKERS = 0.25
+SECONDS_PER_BATCH = 0.05
+BATCHES_ON_A_CLUSTER = 400
+
+_threads = 1
+_inherited: Any = None
+
+
+def use_threads(count: int) -> None:
+    """Set how many threads `in_threads` may use in this process."""
+    global _threads
+    _threads = count
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For blocks of array work that release the interpreter lock."""
+    if _threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(_threads) as pool:
+        return list(pool.map(function, items))
+
+
+def _no_progress(label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
+
+
+class Workers:
+    """Where the pieces of a job run: on up to `jobs` local processes, or on the cluster of a dask `client`."""
+
+    def __init__(self, jobs: int = 1, *, client: Any = None, progress: Progress = _no_progress) -> None:
+        self.jobs = jobs
+        self.client = client
+        self.progress = progress
+        self._scattered: dict[int, tuple[Any, Any]] = {}
+
+    def map(
+        self,
+        function: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Sequence[Item],
+        label: str,
+        *,
+        heavy: bool = False,
+    ) -> Iterator[Result]:
+        """`function(shared, item)` for each item, in order. `shared` reaches each worker once.
+
+        Workers start only if the first item shows that they would pay. Where that trial would
+        leave them idle for much of the job, `heavy` skips it.
+        """
+        with self.progress(label, len(items)) as advance:
+            for result in self._results(function, shared, items, heavy):
+                advance()
+                yield result
+
+    def _results(self, function: Any, shared: Any, items: Sequence[Any], heavy: bool) -> Iterator[Any]:
+        if self.client is not None:
+            yield from self._on_cluster(function, shared, items)
+        elif self.jobs == 1 or len(items) < 2:
+            yield from (function(shared, item) for item in items)
+        elif heavy and len(items) <= 16 * self.jobs:
+            yield from self._on_processes(function, shared, items, 1)
+        else:
+            start = time.perf_counter()
+            first = function(shared, items[0])
+            seconds = time.perf_counter() - start
+            yield first
+            if len(items) == 2 or seconds * (len(items) - 1) < SECONDS_WORTH_WORKERS:
+                yield from (function(shared, item) for item in items[1:])
+            else:
+                yield from self._on_processes(
+                    function, shared, items[1:], int(SECONDS_PER_BATCH / seconds) + 1
+                )
+
+    def _on_processes(self, function: Any, shared: Any, items: Sequence[Any], batch: int) -> Iterator[Any]:
+        # A forked worker shares the parent's matrix and imports; joblib's would repeat both.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        others = set(multiprocessing.active_children())
+        with ProcessPoolExecutor(
+            min(self.jobs, len(items)), context, _start_worker, (partial(function, shared),)
+        ) as pool:
+            try:
+                with _signals_held():
+                    results = pool.map(_run_inherited, items, chunksize=batch)
+                yield from results
+            except BaseException:
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.kill()
+                raise
+
+    def _on_cluster(self, function: Any, shared: Any, items: Sequence[Any]) -> Iterator[Any]:
+        import joblib
+
+        if id(shared) not in self._scattered:
+            [remote] = self.client.scatter([shared], broadcast=True, hash=False)
+            self._scattered[id(shared)] = shared, remote  # holding `shared` keeps its id in use
+        remote = self._scattered[id(shared)][1]
+        size = len(items) // BATCHES_ON_A_CLUSTER + 1
+        tasks = (
+            joblib.delayed(_run_remotely)(function, remote, _Batch(items[start : start + size]))
+            for start in range(0, len(items), size)
+        )
+        with joblib.parallel_config(backend="dask", client=self.client):
+            parallel = joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all", return_as="generator")
+            for results in parallel(tasks):
+                yield from results
+
+
+class _Batch:
+    """Keeps dask from searching the items for tasks, and joblib from scattering them to one worker."""
+
+    __slots__ = ("items",)
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Delay Ctrl-C while workers start, so that none is caught before it has set its own handlers."""
+    if sys.platform != "linux":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_worker(job: Any) -> None:
+    global _inherited
+    _inherited = job
+    use_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A parent that was killed outright cannot stop its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_inherited(item: Any) -> Any:
+    return _inherited(item)
+
+
+def _run_remotely(function: Any, shared: Any, batch: _Batch) -> list[Any]:
+    _limit_blas()
+    return [function(shared, item) for item in batch.items]
+
+
+@cache
+def _limit_blas() -> None:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)

@@ -1,0 +1,149 @@
+"""Permutation tests of each gene (the chapter's section 3.3), in memory that does not grow with their number."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, Mask, blocks
+from microsvm.engine.cohort import Training
+from microsvm.engine.gene_statistics import GeneStatistic
+from microsvm.engine.parallel import Workers
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.shuffles import Shuffler
+from microsvm.errors import DataError
+
+LEVELS = (0.01, 0.05, 0.5)
+SIGNIFICANCE = 0.05
+# Scores this close are equal but for rounding, and a tie counts against the gene.
+TIE = 1e-7
+
+
+@dataclass(frozen=True)
+class GeneTests:
+    """Each array is contrasts x genes. Two classes make one contrast; more make one for each class."""
+
+    shuffles: int
+    curve_shuffles: int
+    is_exhaustive: bool
+    scores: Floats
+    curves: list[Floats]  # for each of LEVELS, at the gene's rank in its direction, with its sign
+    above_curve: Mask
+    p_value: Floats
+    fdr: Floats
+    maxt: Floats
+
+    @property
+    def significant(self) -> Mask:
+        return self.fdr < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class _Job:
+    statistic: GeneStatistic
+    shuffler: Shuffler
+    seed: int
+    order: Ints  # of the tests, from the weakest to the strongest
+    bars: Floats  # in that order, the size that counts as reaching each
+
+
+def permutation_test(
+    training: Training,
+    recipe: Recipe,
+    count: int,
+    *,
+    strata: Ints | None = None,
+    workers: Workers | None = None,
+) -> GeneTests:
+    """Test the statistic of `recipe.select` against `count` shuffles, confined to `strata` if given."""
+    statistic = GeneStatistic(training, recipe)
+    shuffler = Shuffler(training.labels, training.groups, strata)
+    if strata is not None and shuffler.count == 1:
+        raise DataError(
+            "the labels cannot be shuffled, since each block holds one class. Use --groups for patients."
+        )
+    scores = statistic(training.labels[None])[:, :, 0]
+    sizes = np.abs(scores).ravel()
+    order = np.argsort(sizes, kind="stable")
+    slack = TIE * sizes + 1e-10 * min(1.0, float(sizes.max()))
+    job = _Job(statistic, shuffler, recipe.seed, order, (sizes - slack)[order])
+
+    is_exhaustive = shuffler.count <= count
+    count = min(count, shuffler.count)
+    # Shuffled, so that the ones that make the curves are a fair sample.
+    every = np.random.default_rng(recipe.seed).permutation(shuffler.every()) if is_exhaustive else None
+    parts = blocks(count, int(np.clip((1 << 22) // sizes.size, 16, 128)))
+    batches = [(part, None if every is None else every[part]) for part in parts]
+    kept = np.empty((*scores.shape, min(count, _curve_limit(sizes.size))), dtype=np.float32)
+    reached = np.zeros((2, sizes.size), dtype=np.int64)
+    tally = partial(_tally, curve_shuffles=kept.shape[2])
+    results = (workers or Workers()).map(tally, job, batches, "Permutations")
+    for (counts, ordered), part in zip(results, parts, strict=True):
+        reached += counts
+        kept[:, :, part] = ordered
+
+    # The true labelling is one of those enumerated; among random ones it is added, so p is never 0.
+    extra = 0 if is_exhaustive else 1
+    p_value, maxt = np.empty((2, sizes.size))
+    p_value[order] = (reached[0] + extra) / (count + extra)
+    maxt[order] = np.maximum.accumulate(reached[1, ::-1] + extra)[::-1] / (count + extra)
+    curves, above = _curves(scores, kept)
+    adjusted = (array.reshape(scores.shape) for array in (p_value, benjamini_hochberg(p_value), maxt))
+    return GeneTests(count, kept.shape[2], is_exhaustive, scores, curves, above, *adjusted)
+
+
+def benjamini_hochberg(p_values: Floats) -> Floats:
+    # SciPy has this, but importing scipy.stats takes longer than 10,000 permutations do.
+    order = np.argsort(p_values)[::-1]
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
+    return adjusted
+
+
+def _curve_limit(tests: int) -> int:
+    """How many shuffles make the curves. Exact percentiles need each one's scores to be kept."""
+    return max(min((1 << 23) // tests, 10_000), min((1 << 26) // tests, 1000), 100)
+
+
+def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> tuple[Ints, Floats]:
+    """How often each test was reached, alone and by step-down maxT; and the sorted scores for the curves."""
+    part, labellings = batch
+    if labellings is None:
+        labellings = job.shuffler.draw(part.stop - part.start, np.random.default_rng([job.seed, part.start]))
+    scores = job.statistic(labellings)
+    wanted = scores[:, :, : max(0, curve_shuffles - part.start)].transpose(0, 2, 1)
+    ordered = np.sort(wanted.astype(np.float32, order="C"), axis=2).transpose(0, 2, 1)
+
+    scores = scores.reshape(-1, len(labellings))
+    counts = np.empty((2, len(scores)), dtype=np.int32)
+    largest = np.zeros(len(labellings))
+    for tests in blocks(len(scores), 256):
+        sizes = np.abs(scores.take(job.order[tests], axis=0))
+        bars = job.bars[tests, None]
+        counts[0, tests] = (sizes >= bars).sum(axis=1, dtype=np.int16)
+        # Most shuffles have already passed every bar of the block, and need no running maximum.
+        undecided = np.flatnonzero(largest < bars[-1])
+        running = np.maximum(np.maximum.accumulate(sizes[:, undecided], axis=0), largest[undecided])
+        counts[1, tests] = len(largest) - len(undecided) + np.count_nonzero(running >= bars, axis=1)
+        largest = np.maximum(largest, sizes.max(axis=0))
+    return counts, ordered
+
+
+def _curves(scores: Floats, kept: Floats) -> tuple[list[Floats], Mask]:
+    """`kept` is contrasts x places from lowest to highest x shuffles, and is sorted in place."""
+    kept.sort(axis=2)
+    shuffles = kept.shape[2]
+    # Among equal scores the earlier gene is nearer its end.
+    nearness = np.where(scores > 0, -1, 1) * np.arange(scores.shape[1])
+    order = np.lexsort((nearness, scores), axis=1)
+    ordered = np.take_along_axis(scores, order, axis=1)
+    beyond = [int(level * shuffles) for level in LEVELS]
+    curves = [
+        np.where(ordered > 0, kept[:, :, -1 - count], kept[:, :, count]).astype(float) for count in beyond
+    ]
+    clear = np.sign(ordered) * (ordered - curves[1]) > 1e-6 * np.abs(ordered)  # beyond float32's rounding
+    from_below = np.logical_and.accumulate(clear & (ordered < 0), axis=1)
+    from_above = np.logical_and.accumulate((clear & (ordered > 0))[:, ::-1], axis=1)[:, ::-1]
+    back = np.argsort(order, axis=1)
+    above = np.take_along_axis(from_below | from_above, back, axis=1)
+    return [np.take_along_axis(curve, back, axis=1) for curve in curves], above

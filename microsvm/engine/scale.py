@@ -1,0 +1,79 @@
+"""Catching values on the wrong scale, before they turn into plausible numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import stored
+from microsvm.errors import DataError
+
+# Logarithms of intensities stay below the first; the bright end of raw intensities lies above the second.
+LOGGED_BELOW = 25
+RAW_ABOVE = 100
+
+
+@stored
+@dataclass(frozen=True)
+class Brightness:
+    """The range, over the training samples, of the size of a sample's larger values."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Brightness":
+        sizes = _large_values(values)
+        return cls(float(sizes.min()), float(sizes.max()))
+
+    def check(self, values: Floats, recipe: Recipe) -> None:
+        if recipe.steps[:1] in (("rank",), ("quantile",)):
+            return
+        size = float(np.median(_large_values(values)))
+        if self.high < LOGGED_BELOW and size > max(RAW_ABOVE, 8 * self.high):
+            now, then = "raw intensities", "a log scale"
+        elif self.low > RAW_ABOVE and 0 < size < min(LOGGED_BELOW, self.low / 8):
+            now, then = "logarithms", "a raw scale"
+        else:
+            return
+        raise DataError(
+            f"the values look like {now} (large ones are about {size:.3g}), but the model was trained on {then} "
+            f"({self.low:.3g} to {self.high:.3g}). Convert them to the training scale, or train with "
+            "--normalize rank, which suits both."
+        )
+
+
+def check_clipping(values: Floats, recipe: Recipe) -> None:
+    """Refuse a clip that would flatten nearly every value."""
+    if "clip" not in recipe.steps:
+        return
+    before = set(recipe.steps[: recipe.steps.index("clip")])
+    size = float(np.median(_large_values(values))) if before <= {"filter", "quantile"} else 0
+    if size <= recipe.floor and (size or recipe.floor == Recipe.floor):
+        raise DataError(
+            f"clip would raise nearly every value to its floor of {recipe.floor:g}: the values that reach it "
+            "look like a log scale, and its defaults suit raw intensities. Leave out clip and filter, or give "
+            "--floor, --ceiling, --min-fold and --min-delta for this scale."
+        )
+
+
+def check_logarithms(values: Floats, recipe: Recipe, genes: Sequence[str], samples: Sequence[str]) -> None:
+    """Name the first cell that log2 could not take."""
+    before = set(takewhile(lambda step: step != "log2", recipe.steps))
+    if "log2" in recipe.steps and not before and (bad := values <= 0).any():
+        gene, sample = divmod(int(bad.argmax()), bad.shape[1])
+        raise DataError(
+            f"log2 needs a raw scale with values above 0, but {np.count_nonzero(bad):,} are not; the first is "
+            f"{values[gene, sample]:g} (gene '{genes[gene]}', sample '{samples[sample]}'). Put clip before "
+            "log2 or, if these are logarithms already, leave log2 out."
+        )
+
+
+def _large_values(values: Floats) -> Floats:
+    """For each sample, about the 95th percentile of its absolute values."""
+    sizes = np.sort(np.abs(values[:: len(values) // 2000 + 1].T), axis=1)  # NaN sorts last
+    observed = np.count_nonzero(~np.isnan(sizes), axis=1)
+    return np.nan_to_num(sizes[np.arange(len(sizes)), (0.95 * observed).astype(int)])

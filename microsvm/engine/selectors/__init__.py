@@ -1,0 +1,1 @@
+"""One module for each kind of `--select`; see `microsvm.engine.registry`."""

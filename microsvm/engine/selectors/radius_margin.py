@@ -1,0 +1,85 @@
+"""Selection by the radius-margin bound R^2 W^2 (Weston et al. 2000), which gave the chapter's Table 9.2."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.cohort import Training
+from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.selectors.base import Ranking
+from microsvm.engine.selectors.elimination import eliminate, with_direction
+from microsvm.engine.solver import class_costs, solve_sphere, solve_svm
+
+DROP_ONE_IN = 5
+STEP = 0.25  # the most that a scale changes in one round, as a share of itself
+HARD_MARGIN = (1e15, 1e15)
+
+
+class Bound(NamedTuple):
+    """R^2 and W^2, each with its derivative by the logarithm of every gene's scale."""
+
+    radius: float
+    weight: float
+    radius_slope: Floats
+    weight_slope: Floats
+
+
+def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
+    ranking = eliminate(_ScaleJudge(training, recipe), len(training.features.genes), fewest, DROP_ONE_IN)
+    return with_direction(ranking, training, most)
+
+
+def bound(
+    values: Floats, distances: Floats, kernel: Kernel, positive: Mask, costs: tuple[float, float]
+) -> Bound:
+    """The bound for the genes as they are scaled in `values`. I/C on the kernel makes the margin soft."""
+    matrix = kernel(distances) + np.diag(1 / np.where(positive, costs[1], costs[0]))
+    coefficients, _ = solve_svm(matrix, positive, HARD_MARGIN)
+    sphere = solve_sphere(matrix)
+    radius = float(sphere @ matrix.diagonal() - sphere @ matrix @ sphere)
+    weight = float(2 * np.abs(coefficients).sum() - coefficients @ matrix @ coefficients)
+    slopes: tuple[Floats, Floats]
+    if kernel.name == "linear":
+        on_sphere = np.flatnonzero(sphere)
+        outer = values.take(on_sphere, axis=1)
+        outer -= (outer @ sphere[on_sphere])[:, None]
+        variance = np.square(outer, out=outer) @ sphere[on_sphere]
+        slopes = 2 / kernel.scale * variance, -2 / kernel.scale * (values @ coefficients) ** 2
+    else:
+        radius_form = kernel.gene_form(distances, np.diag(sphere) - np.outer(sphere, sphere))
+        weight_form = kernel.gene_form(distances, -np.outer(coefficients, coefficients))
+        slopes = quadratic_forms(values, radius_form), quadratic_forms(values, weight_form)
+    return Bound(radius, weight, *slopes)
+
+
+class _ScaleJudge:
+    """Takes one step down the bound each round, and scores genes by their scales."""
+
+    def __init__(self, training: Training, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.positive = training.labels == 1
+        self.costs = class_costs(self.positive, recipe.cost, recipe.class_weight)
+        self.distances = training.distances
+        self.values = training.values
+        self.values -= self.values[:, :1].copy()  # a constant gene is then exactly 0
+        self.scales: Floats = np.ones(len(self.values))
+        self.change: Floats = np.ones(len(self.values))
+
+    def scores(self) -> Floats:
+        kernel = Kernel.fit(self.distances, self.recipe)
+        now = bound(self.values, self.distances, kernel, self.positive, self.costs)
+        widens, helps = now.radius_slope / now.radius, now.weight_slope / now.weight
+        # The gradient of log(R^2 W^2), divided for each gene by the size of its two terms, so that
+        # one step length suits genes of any variance. A constant gene takes the full step down.
+        size = np.abs(widens) + np.abs(helps)
+        self.change = 1 - STEP * np.divide(widens + helps, size, out=np.ones_like(size), where=size > 0)
+        self.scales = self.scales * self.change
+        return self.scales
+
+    def drop(self, places: Ints, kept: Mask) -> None:
+        self.scales = self.scales[kept]
+        self.values = self.values.compress(kept, axis=0)
+        self.values *= self.change[kept, None]
+        self.distances = squared_distances(self.values)
