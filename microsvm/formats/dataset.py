@@ -1,0 +1,185 @@
+"""An expression file and its labels, read together into a study."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, has_gaps
+from microsvm.engine.outliers import constant_samples, mostly_missing
+from microsvm.engine.study import Study, arrange, codes_of
+from microsvm.errors import DataError, blame, count, some
+from microsvm.formats.expression import read_expression
+from microsvm.formats.genes import GeneNames
+from microsvm.formats.labels import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
+from microsvm.formats.limits import require_memory
+from microsvm.formats.matrix import Expected
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """Where the classes come from, and how the matrix is laid out."""
+
+    labels: str | None = None
+    label_column: str | None = None
+    classes: tuple[str, ...] = ()
+    positive: str | None = None
+    cls_order: str | None = None
+    groups: str | None = None
+    blocks: str | None = None
+    genes_in: str | None = None
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A matrix in its file's order, and what is known about its samples."""
+
+    source: str
+    values: Floats
+    genes: GeneNames
+    samples: list[str]
+    labels: list[str] | None  # "" where a sample has none
+    groups: Ints
+    blocks: Ints | None
+    checksums: list[tuple[str, str]]  # (file, SHA-256)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A study, with names in the study's order."""
+
+    study: Study
+    source: str
+    genes: GeneNames
+    samples: list[str]
+    positive: int
+    blocks: Ints | None
+    checksums: list[tuple[str, str]]
+
+
+def read_samples(
+    path: str,
+    labelling: Labelling,
+    *,
+    genes: Sequence[str] = (),
+    needs_labels: bool = False,
+    keep_unlabelled: bool = False,
+) -> Samples:
+    """`genes` are ids that the file is expected to have."""
+    file = read_label_file(labelling.labels, labelling.cls_order) if labelling.labels else None
+    named = tuple(name for name in (labelling.label_column, labelling.groups, labelling.blocks) if name)
+    expected = file.expects() if file else Expected()
+    expression = read_expression(
+        path, replace(expected, genes=frozenset(genes), genes_in=labelling.genes_in, annotations=named)
+    )
+    checksums = [(part.source, part.checksum) for part in (expression, file) if part]
+    notes = SampleNotes(expression, file)
+    columns, labels = list(range(len(expression.samples))), None
+    if needs_labels or file or labelling.label_column or labelling.classes:
+        given = notes.labels(labelling.label_column)
+        with blame(checksums[-1][0]):
+            chosen = choose_classes(given, labelling.classes, strict=needs_labels)
+        if labelling.classes or not keep_unlabelled:
+            columns = [column for column in columns if chosen[column]]
+        labels = [chosen[column] for column in columns]
+        if unlabelled := given.count(""):
+            log.warning(
+                "Left out%s %s with no class.",
+                " of the estimates" * ("" in labels),
+                count(unlabelled, "sample"),
+            )
+        if others := chosen.count("") - unlabelled:
+            log.info("Left out %s of other classes.", count(others, "sample"))
+    samples = [expression.samples[column] for column in columns]
+
+    def codes(name: str | None, option: str) -> Ints:
+        if name is None:
+            return np.arange(len(columns))
+        cells = notes.column(name, option)
+        if blank := [sample for sample, column in zip(samples, columns, strict=True) if not cells[column]]:
+            raise DataError(
+                f"{checksums[-1][0]}: the column '{name}' for {option} is empty for {some(blank)}. Fill it in."
+            )
+        return codes_of([cells[column] for column in columns])
+
+    values = expression.values if len(columns) == len(expression.samples) else expression.values[:, columns]
+    blocks = codes(labelling.blocks, "--blocks") if labelling.blocks else None
+    return Samples(
+        expression.source,
+        values,
+        GeneNames.of(expression),
+        samples,
+        labels,
+        codes(labelling.groups, "--groups"),
+        blocks,
+        checksums,
+    )
+
+
+def read_dataset(path: str, labelling: Labelling) -> Dataset:
+    read = read_samples(path, labelling, needs_labels=True)
+    labels = read.labels or []
+    with blame(read.checksums[-1][0]):
+        _check_classes(labels)
+        positive = find_class(labelling.positive or max(labels), sorted(set(labels)), "--positive")
+    with blame(read.source):
+        require_memory(read.values.nbytes, "holding the study")
+        study = arrange(
+            read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist()
+        )
+        samples = [read.samples[column] for column in study.sample_columns]
+        _check_samples(study, samples)
+    log.info(
+        "Classes: %s%s",
+        describe_classes(labels),
+        f"; positive: {positive}" if len(study.classes) == 2 else "",
+    )
+    blocks = None if read.blocks is None else read.blocks[study.sample_columns]
+    return Dataset(
+        study,
+        read.source,
+        read.genes.take(study.gene_rows),
+        samples,
+        study.classes.index(positive),
+        blocks,
+        read.checksums,
+    )
+
+
+def _check_classes(labels: list[str]) -> None:
+    sizes = Counter(labels)
+    if len(sizes) < 2:
+        raise DataError(
+            f"there is only one class, {describe_classes(labels)}, and two are needed. Check the labels and --classes."
+        )
+    if len(sizes) == len(labels) > 2:
+        raise DataError(
+            "every sample has a class of its own. Choose the column of classes with --label-column."
+        )
+    if single := sorted(name for name, size in sizes.items() if size == 1):
+        log.warning(
+            "Only one sample has the class %s. If that is a typing error, mend it; --classes leaves it out.",
+            some(single),
+        )
+
+
+def _check_samples(study: Study, samples: list[str]) -> None:
+    def names(mask: np.ndarray) -> str:
+        return some([samples[place] for place in study.input_order if mask[place]])
+
+    if has_gaps(study.values):
+        if (empty := np.isnan(np.fmax.reduce(study.values, axis=0))).any():
+            raise DataError(
+                f"every value is missing for {names(empty)}. Take it out of the file, or leave its class blank."
+            )
+        if (sparse := mostly_missing(study.values)).any():
+            log.warning("Most values are missing for %s. Check for a failed array.", names(sparse))
+    if (flat := constant_samples(study.values)).any():
+        log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
+    if study.groups.max() < study.named_groups.max():
+        joined = np.bincount(study.groups)[study.groups] > np.bincount(study.named_groups)[study.named_groups]
+        log.warning("Some samples are exact copies of others, and are kept in one fold: %s", names(joined))

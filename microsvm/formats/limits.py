@@ -1,0 +1,71 @@
+"""How large an input may be, and whether a job fits in memory."""
+
+from pathlib import Path
+
+from microsvm.errors import DataError
+
+MOST_GENES = 2_000_000
+MOST_SAMPLES = 50_000
+MOST_CELLS = 4_000_000_000
+MOST_CLASSES = 500
+LONGEST_LINE = 64_000_000
+LONGEST_NAME = 1000
+LARGEST_VALUE = 1e30
+# Real tables shrink by a factor of 2 to 50. The limit applies once UNPACKED_FREELY bytes have come out.
+MOST_EXPANSION = 200
+UNPACKED_FREELY = 32_000_000
+# Smaller needs are not worth the time that it takes to ask.
+ALWAYS_FITS = 100_000_000
+
+
+def check_shape(genes: int, samples: int, *, either_way: bool = False) -> None:
+    if either_way:
+        genes, samples = max(genes, samples), min(genes, samples)
+    if genes > MOST_GENES or samples > MOST_SAMPLES or genes * samples > MOST_CELLS:
+        raise DataError(
+            f"{genes:,} genes x {samples:,} samples is past the limit of {MOST_GENES:,} genes, {MOST_SAMPLES:,} "
+            f"samples and {MOST_CELLS:,} cells. Check the dimensions, or cut the file down."
+        )
+
+
+def check_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > UNPACKED_FREELY and unpacked > MOST_EXPANSION * packed:
+        raise DataError(
+            f"it unpacks to over {MOST_EXPANSION} times its size, which is past the limit: no real table does. "
+            "If you trust it, unpack it first."
+        )
+
+
+def require_memory(size: int, purpose: str) -> None:
+    if size > ALWAYS_FITS and size > (free := free_memory()):
+        raise DataError(
+            f"{purpose} needs about {size / 1e9:.1f} GB more memory, and {max(free, 0) / 1e9:.1f} GB is free. "
+            "Ask for more memory, or use fewer samples or genes."
+        )
+
+
+def free_memory() -> int:
+    """The least that the machine, `ulimit -v` and the job's cgroup leave for this process."""
+    import psutil
+
+    process = psutil.Process()
+    use = process.memory_info()
+    room = [psutil.virtual_memory().available, *(limit - use.rss for limit in _cgroup_limits())]
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        room.append(cap - use.vms)
+    return min(room)
+
+
+def _cgroup_limits() -> list[int]:
+    listing, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+    files = []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            if controllers == "":
+                files.append(root / folder / "memory.max")
+            elif controllers == "memory":
+                files.append(root / "memory" / folder / "memory.limit_in_bytes")
+    texts = [file.read_text().strip() for file in files if file.exists()]
+    return [int(text) for text in texts if text.isdigit()]

@@ -1,0 +1,148 @@
+"""The model file: a zip of one JSON document and plain arrays. Nothing in it is ever run."""
+
+import io
+import zipfile
+from dataclasses import dataclass, fields, is_dataclass
+from typing import IO, Any
+
+import numpy as np
+import orjson
+
+from microsvm.engine.arrays import Ints
+from microsvm.engine.model import Model
+from microsvm.engine.registry import CLASSIFIERS, STORED_TYPES, load, stored
+from microsvm.errors import DataError
+from microsvm.formats.genes import GeneNames
+from microsvm.formats.limits import require_memory
+from microsvm.formats.sources import ZIP_MAGIC, Source, open_source
+
+FORMAT = "microsvm-model"
+FORMAT_VERSION = 1
+DOCUMENT = "model.json"
+_DTYPES = {"f": "<f8", "i": "<i8"}
+
+
+@stored
+@dataclass(frozen=True)
+class SavedModel:
+    microsvm_version: str
+    input_checksums: tuple[str, ...]  # SHA-256 of the expression file, then of the label file
+    classes: tuple[str, ...]
+    positive: int
+    genes: GeneNames  # those that a file must have, in the order that the model takes them
+    used: Ints  # which of those the classifier reads
+    model: Model
+
+
+def write_model(saved: SavedModel, stream: IO[bytes]) -> None:
+    arrays: dict[str, bytes] = {}
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": _encode(saved, arrays)}
+    # Made in memory and not compressed, so that the bytes are the same in a file, a pipe and any zlib.
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in {DOCUMENT: orjson.dumps(document), **arrays}.items():
+            member = zipfile.ZipInfo(name)  # dated 1980
+            member.create_system, member.external_attr = 3, 0o644 << 16
+            archive.writestr(member, data)
+    stream.write(buffer.getbuffer())
+
+
+def is_model(source: Source) -> bool:
+    return source.head.startswith(ZIP_MAGIC) and DOCUMENT.encode() in source.head[:100]
+
+
+def read_model(path: str) -> tuple[SavedModel, tuple[str, str]]:
+    """The model, and the file's name and checksum."""
+    with open_source(path) as source:
+        return model_from(source), (source.name, source.checksum())
+
+
+def model_from(source: Source) -> SavedModel:
+    if not is_model(source):
+        raise DataError(
+            "it is not a microsvm model, or its start is damaged. Make one with `microsvm train`, and give it "
+            "before the expression file."
+        )
+    data = source.read_all()
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            require_memory(3 * sum(member.file_size for member in archive.infolist()), "reading it")
+            document = orjson.loads(archive.read(DOCUMENT))
+            version = document["format_version"] if document["format"] == FORMAT else 0
+            if version > FORMAT_VERSION:
+                raise DataError(
+                    f"it comes from a newer release of microsvm (model format {version}; this release reads up "
+                    f"to {FORMAT_VERSION}). Upgrade microsvm."
+                )
+            if version < 1:
+                raise ValueError("unknown format")
+            load(CLASSIFIERS[document["content"]["model"]["recipe"]["classifier"]])  # registers its types
+            saved: SavedModel = _decode(document["content"], archive)
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # whatever broke, the cause and the remedy are the same
+        raise _damaged(error) from error
+    try:
+        _try_out(saved)
+    except Exception as error:
+        raise _damaged(error) from error
+    return saved
+
+
+def _damaged(error: Exception) -> DataError:
+    return DataError(
+        f"the model is damaged ({type(error).__name__}: {str(error)[:80]}). Copy it again, or train a new one."
+    )
+
+
+def _try_out(saved: SavedModel) -> None:
+    """Show that the parts fit together, by calling one made-up sample."""
+    genes, model = saved.genes, saved.model
+    texts = (
+        saved.microsvm_version,
+        *saved.input_checksums,
+        *saved.classes,
+        *genes.ids,
+        *genes.descriptions,
+        *genes.anchors,
+    )
+    "".join(texts)  # fails on anything but text
+    sample = np.linspace(1, 2, len(genes.ids))[:, None] * max(model.brightness.high, 1e-6)
+    calls = model.predict(sample)
+    fits = (
+        len(genes.ids) == len(genes.descriptions) == len(genes.anchors)
+        and len(genes.take(saved.used).ids) == len(model.selected) == len(model.fill)
+        and calls.scores.by_class.shape == (1, len(saved.classes)) == (1, len(model.class_sizes))
+        and saved.classes[saved.positive] is not None
+        and np.isfinite(calls.scores.by_class).all()
+    )
+    if not fits:
+        raise ValueError("its parts do not fit together")
+
+
+def _encode(value: Any, arrays: dict[str, bytes]) -> Any:
+    if isinstance(value, np.ndarray):
+        name, dtype = f"arrays/{len(arrays)}", _DTYPES[value.dtype.kind]
+        arrays[name] = value.astype(dtype, copy=False).tobytes()
+        return {"array": name, "dtype": dtype, "shape": value.shape}
+    if is_dataclass(value):
+        parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
+        return {"type": type(value).__name__, **parts}
+    if isinstance(value, tuple):
+        return value if value and isinstance(value[0], str) else [_encode(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return tuple(
+            value if value and isinstance(value[0], str) else [_decode(item, archive) for item in value]
+        )
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        dtype = _DTYPES[value["dtype"][1]]
+        return np.frombuffer(archive.read(value["array"]), dtype).reshape(value["shape"])
+    return STORED_TYPES[value["type"]](
+        **{name: _decode(part, archive) for name, part in value.items() if name != "type"}
+    )
