@@ -1,0 +1,71 @@
+"""How many cores this job was given, and the way to a dask cluster."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from microsvm.errors import PlacedError, UsageError, count
+from microsvm.formats.extras import import_extra
+
+log = logging.getLogger(__name__)
+
+# Slurm, SGE, LSF, PBS Pro, Torque. The first that is set counts.
+SCHEDULER_VARIABLES = (
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_CPUS_ON_NODE",
+    "NSLOTS",
+    "LSB_DJOB_NUMPROC",
+    "NCPUS",
+    "PBS_NUM_PPN",
+    "PBS_NP",
+)
+CONNECT_SECONDS = 10
+
+
+def granted_cores() -> int:
+    from joblib import cpu_count  # heeds affinity and the cgroup's quota
+
+    counts = [os.environ.get(name, "") for name in SCHEDULER_VARIABLES]
+    return min([cpu_count(), *[int(text) for text in counts if text.isdecimal() and int(text) > 0][:1]])
+
+
+@contextmanager
+def cluster_client(scheduler: str) -> Iterator[Any]:
+    distributed = import_extra("distributed", "cluster", "--scheduler")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    is_file = os.path.isfile(scheduler)
+    if not is_file and not re.fullmatch(r"\w+://.+|.+:\d+", scheduler):
+        raise UsageError(
+            f"--scheduler {scheduler} is neither an address, such as tcp://node1:8786, nor a file that exists."
+        )
+    try:
+        address = _address_in(scheduler) if is_file else scheduler
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise PlacedError(
+            f"cannot reach the dask scheduler at {scheduler} ({error}). Check that it is running and that this "
+            "machine can connect to it."
+        ) from error
+    try:
+        if not client.nthreads():
+            log.warning("The scheduler has no workers yet. Waiting for one to start; Ctrl-C gives up.")
+            client.wait_for_workers(1)
+        log.info("Using a dask cluster with %s.", count(len(client.nthreads()), "worker"))
+        yield client
+    except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
+        raise PlacedError(
+            f"the dask cluster at {scheduler} lost its scheduler or its workers. See their logs."
+        ) from error
+    finally:
+        client.close()
+
+
+def _address_in(path: str) -> str:
+    import json
+
+    with open(path) as file:
+        return str(json.load(file)["address"])

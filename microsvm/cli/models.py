@@ -1,0 +1,120 @@
+"""Training a model and using one, for the commands that do either."""
+
+import logging
+import sys
+from functools import partial
+
+import numpy as np
+
+from microsvm import __version__
+from microsvm.cli.job import Job
+from microsvm.cli.studies import Prepared, remark_on_fits
+from microsvm.engine.arrays import Floats
+from microsvm.engine.calls import Outcome, Thresholds
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.scale import check_logarithms
+from microsvm.engine.training import Trained, train
+from microsvm.errors import DataError, UsageError, blame, count, some
+from microsvm.formats.dataset import Samples
+from microsvm.formats.gene_lists import samples_seen
+from microsvm.formats.labels import find_class
+from microsvm.formats.model_file import SavedModel, write_model
+from microsvm.formats.names import class_key
+from microsvm.report.methods import PANEL_ROUTE
+
+log = logging.getLogger(__name__)
+
+
+def check_model_output(job: Job) -> None:
+    if job.paths.get("output") == "-" and sys.stdout.isatty():
+        raise UsageError("a model is not text. Give -o a file name, or redirect standard output.")
+
+
+def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained]:
+    dataset, gene_list = prepared.dataset, prepared.gene_list
+    listed_by = None
+    if gene_list and samples_seen(gene_list, dataset.study.values, dataset.genes, dataset.samples):
+        listed_by = gene_list.method
+        log.info(
+            "The list was selected on these samples, so confidence is calibrated by selecting anew in each fold."
+        )
+    elif gene_list and not gene_list.fingerprints:
+        log.warning(
+            "If %s was selected on these samples, the model's confidence is optimistic; use --select.",
+            gene_list.source,
+        )
+    trained = train(dataset.study, recipe, prepared.workers, prepared.listed, listed_by)
+    remark_on_fits([trained.record])
+    if not trained.is_calibrated:
+        log.warning(
+            "There are too few samples to calibrate confidence, so every call will have that of a guess."
+        )
+    saved = SavedModel(
+        __version__,
+        tuple(digest for _, digest in dataset.checksums),
+        tuple(dataset.study.classes),
+        dataset.positive,
+        dataset.genes.take(trained.needed),
+        np.searchsorted(trained.needed, trained.used),
+        trained.model,
+    )
+    return saved, trained
+
+
+def save_model(job: Job, saved: SavedModel) -> None:
+    job.add("output", partial(write_model, saved))
+
+
+def call_samples(
+    saved: SavedModel, new: Samples, thresholds: Thresholds, positive: str | None = None
+) -> Outcome:
+    with blame(new.source):
+        values = _model_rows(saved, new)
+        check_logarithms(values, saved.model.recipe, saved.genes.ids, new.samples)
+        calls = saved.model.predict(values)
+    classes = list(saved.classes)
+    numbers = {class_key(name): number for number, name in enumerate(classes)}
+    for name in sorted(set(new.labels or ()) - {""}):
+        if class_key(name) not in numbers:
+            numbers[class_key(name)] = len(classes)
+            classes.append(name)
+    truth = np.array(
+        [numbers[class_key(label)] if label else -1 for label in new.labels or [""] * len(new.samples)]
+    )
+    known = list(saved.classes)
+    chosen = known.index(find_class(positive, known, "--positive")) if positive else saved.positive
+    return Outcome([calls], classes, chosen, thresholds, truth, new.groups)
+
+
+def remark_on_calls(outcome: Outcome, samples: list[str]) -> None:
+    [calls] = outcome.repeats
+    for marked, message in (
+        (calls.in_training, "%s also in the training set, and marked in-training: %s"),
+        (calls.outlier, "%s unlike any in training, marked outlier and given no call: %s"),
+    ):
+        if marked is not None and marked.any():
+            names = [samples[place] for place in np.flatnonzero(marked)]
+            log.warning(
+                message, count(len(names), "sample") + (" is" if len(names) == 1 else " are"), some(names)
+            )
+    if unknown := outcome.classes[len(outcome.known_classes) :]:
+        strangers = int(np.count_nonzero(outcome.truth >= len(outcome.known_classes)))
+        log.warning(
+            "The model has no class %s (it knows %s). Counted as errors: %s.",
+            some(unknown),
+            some(outcome.known_classes, 20),
+            count(strangers, "sample"),
+        )
+
+
+def _model_rows(saved: SavedModel, new: Samples) -> Floats:
+    rows = saved.genes.find_in(new.genes)
+    if (rows < 0).any():
+        absent = [saved.genes.ids[place] for place in np.flatnonzero(rows < 0)]
+        remedy = "Check that it comes from the same platform as the training file."
+        if saved.model.needs_whole_array:
+            remedy = f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
+        raise DataError(
+            f"it lacks {len(absent):,} of the {count(len(rows), 'gene')} that the model needs: {some(absent)}. {remedy}"
+        )
+    return new.values[rows]

@@ -1,0 +1,154 @@
+"""The table and the figures of some calls, and the findings of `predict`."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.arrays import Ints
+from microsvm.engine.calls import Outcome
+from microsvm.engine.metrics import estimates
+from microsvm.engine.model import Model
+from microsvm.errors import count
+from microsvm.report import call_plots
+from microsvm.report.estimates import METHODS, estimate_blocks, interval
+from microsvm.report.findings import Findings, Grid, Panel, Table, percent
+from microsvm.report.methods import recipe_sentences
+
+NO_CALL = "no-call"
+
+
+def calls_table(outcome: Outcome, samples: list[str], order: Ints, folds: list[Ints] | None = None) -> Table:
+    """A row for each sample, in the given order, in each repeat."""
+
+    def column(by_repeat: Any) -> Any:
+        return np.asarray(by_repeat)[:, order].ravel()
+
+    repeats, names = outcome.repeats, np.array([*outcome.classes, ""], dtype=object)
+    predicted, high = names[column(outcome.predicted)], outcome.is_high_tier
+    table: Table = {
+        "sample": [samples[place] for place in order] * len(repeats),
+        "predicted": predicted,
+        "call": np.where(column(outcome.called), predicted, NO_CALL),
+        "score": column(outcome.score),
+        "confidence": column(outcome.confidence),
+        "tier": [""] * len(predicted) if high is None else np.where(column(high), "high", "low"),
+    }
+    if (outcome.truth >= 0).any():
+        table["truth"] = names[column([outcome.truth] * len(repeats))]
+        table["correct"] = [
+            right if truth else None
+            for right, truth in zip(column(outcome.correct), table["truth"], strict=True)
+        ]
+    if folds:
+        table["fold"] = column(folds)
+    if len(repeats) > 1:
+        table["repeat"] = np.repeat(np.arange(1, len(repeats) + 1), len(order))
+    if len(outcome.known_classes) > 2:
+        for label, name in enumerate(outcome.known_classes):
+            table[f"score_{name}"] = column([calls.scores.by_class[:, label] for calls in repeats])
+    if repeats[0].scores.paths is not None:
+        table["path"] = column([calls.scores.paths for calls in repeats])
+    if repeats[0].outlier is not None and repeats[0].in_training is not None:
+        table["flag"] = np.where(
+            repeats[0].in_training, "in-training", np.where(repeats[0].outlier, "outlier", "")
+        )[order]
+    return table
+
+
+def call_panels(
+    outcome: Outcome, samples: list[str], order: Ints, figures: dict[str, Any] | None
+) -> list[Panel]:
+    first = " Only the first repeat is shown." * (len(outcome.repeats) > 1)
+    panels = [
+        Panel(
+            "Scores",
+            "Each sample's score; the further from 0, the surer the call." + first,
+            partial(call_plots.scores, outcome, samples, order),
+        )
+    ]
+    if figures is None:
+        return panels
+    if figures["auc_pooled"] is not None:
+        panels.append(
+            Panel(
+                "ROC curve",
+                "From all the scores together; with more than two classes, each against the rest.",
+                partial(call_plots.roc, outcome),
+            )
+        )
+    return [
+        *panels,
+        Panel(
+            "Confusion matrix",
+            "Counts of calls, shaded by their share of the true class.",
+            partial(call_plots.confusion, figures["confusion"]),
+        ),
+        Panel(
+            "Calibration",
+            "Calls grouped by confidence, with 95% intervals. Honest ones lie on or above the line.",
+            partial(call_plots.calibration, outcome),
+        ),
+        Panel(
+            "Accuracy against coverage",
+            "What is gained by making only the most confident calls.",
+            partial(call_plots.coverage, outcome),
+        ),
+    ]
+
+
+def threshold_sentences(outcome: Outcome) -> list[str]:
+    least, band = outcome.thresholds.min_confidence, outcome.thresholds.reject_between
+    rules = ([f"a confidence under {least:g}"] if least else []) + (
+        [f"a score from {band[0]:g} to {band[1]:g}"] if band else []
+    )
+    return [f"No call was made for {' or '.join(rules)}."] if rules else []
+
+
+def prediction_findings(
+    outcome: Outcome, samples: list[str], model: Model, checksums: list[tuple[str, str]]
+) -> Findings:
+    order = np.arange(len(samples))
+    table = calls_table(outcome, samples, order)
+    classes = outcome.known_classes
+    tally = {name: int(np.count_nonzero(table["call"] == name)) for name in [*classes, NO_CALL]}
+    flagged = {
+        flag: [samples[place] for place in np.flatnonzero(table["flag"] == flag)]
+        for flag in ("in-training", "outlier")
+    }
+    summary = {
+        "samples": len(samples),
+        "classes": classes,
+        "positive": classes[outcome.positive] if len(classes) == 2 else None,
+        "recipe": asdict(model.recipe),
+        "calls": tally,
+        "in_training": flagged["in-training"],
+        "outliers": flagged["outlier"],
+        "coverage": float(outcome.called.mean()),
+    }
+    trained = f"A model trained on {count(int(model.class_sizes.sum()), 'sample')} was applied to {count(len(samples), 'sample')}."
+    methods = [trained, *recipe_sentences(model.recipe, len(classes)), *threshold_sentences(outcome)]
+    findings = Findings("Predictions", [], table, summary, [], methods, checksums)
+    figures = estimates(outcome) if (outcome.truth >= 0).any() else None
+    findings.panels = call_panels(outcome, samples, order, figures)
+    if figures is None:
+        findings.blocks.append(
+            Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"])
+        )
+        return findings
+    summary |= figures
+    findings.blocks += estimate_blocks(figures)
+    methods.append(METHODS)
+    unseen = table["flag"] != "in-training"
+    if flagged["in-training"] and (outcome.truth[unseen] >= 0).any():
+        summary["unseen"] = rest = estimates(outcome, unseen)
+        findings.blocks.append(
+            f"The figure to report leaves out the {count(len(flagged['in-training']), 'training sample')}: "
+            f"{percent(rest['accuracy'])} ({interval(rest)}), {count(rest['errors'], 'error')} in {rest['samples']:,}."
+        )
+    elif flagged["in-training"]:
+        findings.blocks.append(
+            "These are the training samples, so the figures say nothing about new ones. Use loocv."
+        )
+    return findings

@@ -1,0 +1,48 @@
+"""The style that figures share, and turning one into a file's bytes. matplotlib is imported only here, on use."""
+
+import io
+import logging
+import warnings
+from typing import Any
+
+from microsvm.report.findings import Panel
+
+# From Okabe and Ito's palette for colour-blind readers. Shape or a label always says the same as colour.
+BLUE, ORANGE, VERMILION, GREEN, GREY = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#666666"
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # names may hold dollar signs
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.hashsalt": "microsvm",
+    "pdf.fonttype": 42,
+}
+UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+DOTS_PER_INCH = 150
+
+
+def render(panel: Panel, kind: str) -> bytes:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on a read-only home
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(5.2, 4.2), layout="constrained")
+        panel.draw(figure)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=kind, dpi=DOTS_PER_INCH, metadata=UNDATED[kind])
+    return buffer.getvalue()
+
+
+def shorten(name: str, width: int = 26) -> str:
+    """Long names often differ only at the end, so the middle goes."""
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width - width // 2 - 1) :]}"
+
+
+def as_percent(*axes: Any) -> None:
+    for axis in axes:
+        axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")

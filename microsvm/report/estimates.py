@@ -1,0 +1,64 @@
+"""The estimates of accuracy, as blocks to read."""
+
+from typing import Any
+
+from microsvm.errors import count
+from microsvm.report.findings import Block, Grid, decimal, percent
+
+METHODS = (
+    "Confidence is a sigmoid of the score, fitted to held-out scores. The 95% interval for accuracy is "
+    "Clopper-Pearson's, with each patient counted once."
+)
+WIDEST_CONFUSION = 20
+
+
+def interval(estimates: dict[str, Any]) -> str:
+    return " to ".join(map(percent, estimates["accuracy_interval"]))
+
+
+def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
+    samples, repeats = estimates["samples"], estimates["repeats"]
+    out_of = (
+        f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})"
+        if repeats > 1
+        else count(samples, "sample")
+    )
+    headline = [
+        ["Accuracy", f"{percent(estimates['accuracy'])} (95% interval {interval(estimates)})"],
+        ["Errors", f"{estimates['errors']:,} in {out_of}"],
+        ["Majority baseline", percent(estimates["baseline_accuracy"])],
+        ["Balanced accuracy", percent(estimates["balanced_accuracy"])],
+        ["AUC", decimal(estimates["auc"])],
+        ["Brier score", decimal(estimates["brier"])],
+    ]
+    kinds = {
+        "made (not no-call)": {"fraction": estimates["coverage"], "accuracy": estimates["called_accuracy"]},
+        f"confidence >= {estimates['confident']['threshold']}": estimates["confident"],
+    }
+    if tiers := estimates["tiers"]:
+        kinds |= {"high tier": tiers["high"], "low tier": tiers["low"]}
+    trust = [[name, percent(kind["fraction"]), percent(kind["accuracy"])] for name, kind in kinds.items()]
+    rates = ("sensitivity", "specificity", "ppv", "npv")
+    by_class = [
+        [name, str(row["samples"]), str(row["errors"]), *(percent(row[rate]) for rate in rates)]
+        for name, row in estimates["by_class"].items()
+    ]
+    return [
+        Grid(headline),
+        Grid(trust, ["Calls", "fraction", "accuracy"]),
+        Grid(by_class, ["Class", "samples", "errors", "sensitivity", "specificity", "PPV", "NPV"]),
+        _confusion(estimates["confusion"]["classes"], estimates["confusion"]["counts"]),
+    ]
+
+
+def _confusion(classes: list[str], counts: list[list[int]]) -> Block:
+    if len(classes) > WIDEST_CONFUSION:
+        return "The confusion matrix is too wide to show; --summary has it."
+    headings = classes
+    if sum(len(name) + 2 for name in classes) > 50:
+        headings = [str(number) for number in range(1, len(classes) + 1)]
+        classes = [f"{number} {name}" for number, name in zip(headings, classes, strict=True)]
+    return Grid(
+        [[name, *map(str, row)] for name, row in zip(classes, counts, strict=True)],
+        ["True \\ predicted", *headings],
+    )

@@ -1,0 +1,211 @@
+"""The findings of `select` and `permtest`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.cohort import Training
+from microsvm.engine.multiclass import contrasts
+from microsvm.engine.permutation import LEVELS, SIGNIFICANCE, GeneTests
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.selection import Crossing, union
+from microsvm.engine.selectors.base import Ranking
+from microsvm.errors import count
+from microsvm.report import gene_plots
+from microsvm.report.findings import Findings, Grid, Panel, Subject, Table
+from microsvm.report.methods import SELECTOR_NAMES, normalisation_sentence, study_sentence
+
+HEATMAP_GENES = 42
+
+
+def heatmap_panel(subject: Subject, genes: Callable[[], Ints], which: str) -> Panel:
+    """Of the first of `genes()`, which are rows of the study."""
+    caption = f"{which} They were chosen on these samples, so some pattern would show even in noise."
+    return Panel(
+        "Marker genes", caption, lambda figure: gene_plots.heatmap(subject, genes()[:HEATMAP_GENES], figure)
+    )
+
+
+def in_turn(rankings: Sequence[Ints]) -> Ints:
+    """The best of each ranking, then the second best of each, and so on, without repeats."""
+    turns = [
+        int(ranking[place]) for place in range(HEATMAP_GENES) for ranking in rankings if place < len(ranking)
+    ]
+    return np.array(list(dict.fromkeys(turns)), dtype=np.intp)
+
+
+def _orientation(subject: Subject) -> int:
+    """The engine's positive class is the last; this turns its scores to the user's."""
+    return -1 if len(subject.study.classes) == 2 and subject.positive == 0 else 1
+
+
+def _gene_table(subject: Subject, scheme: str, genes: list[Ints], scores: list[Floats]) -> Table:
+    """Each contrast's rows, one after the other. `genes` are rows of the study."""
+    classes = subject.study.classes
+    named, versus = [], []
+    for (first, second), part in zip(contrasts(len(classes), scheme), scores, strict=True):
+        lower = first if second is None else second
+        named += [classes[first] if is_up else classes[lower] for is_up in (part >= 0).tolist()]
+        versus += [f"{classes[first]} vs {'rest' if second is None else classes[second]}"] * len(part)
+    rows = np.concatenate(genes).tolist()
+    return {
+        "rank": np.concatenate([np.arange(1, len(part) + 1) for part in genes]),
+        "gene": [subject.genes[row] for row in rows],
+        "description": [subject.descriptions[row] for row in rows],
+        "score": np.concatenate(scores) * _orientation(subject),
+        "class": named,
+    } | ({"contrast": versus} if len(classes) > 2 else {})
+
+
+def selection_findings(
+    subject: Subject,
+    training: Training,
+    rankings: list[Ranking],
+    crossing: Crossing | None,
+    asked: Recipe,
+    recipe: Recipe,
+) -> Findings:
+    rows_of = training.features.genes
+    shown = [ranking.for_display() for ranking in rankings]
+    table = _gene_table(
+        subject, recipe.multiclass, [rows_of[part.genes] for part in shown], [part.scores for part in shown]
+    )
+    selected = len(union(rankings))
+    summary: dict[str, Any] = subject.summary(asked) | {"selected": selected}
+    rows = [
+        [
+            "Genes in the table",
+            f"{selected:,} of {len(rows_of):,}"
+            + f", from {len(rankings)} two-class problems" * (len(rankings) > 1),
+        ]
+    ]
+    if asked.genes == "cv":
+        summary["gene_count"] = recipe.genes
+        rows.append(["Chosen by cross-validation", f"--genes {recipe.genes}"])
+    if asked.C == "cv":
+        summary["C"] = recipe.C
+        rows.append(["Chosen by cross-validation", f"-C {recipe.C}"])
+    if crossing:
+        summary |= {"above_curve": crossing.above_curve, "significant": crossing.significant}
+        rows += crossing_rows(crossing)
+    ups = [
+        part.genes if len(rankings) == 1 or recipe.multiclass == "ap" else part.genes[part.scores > 0]
+        for part in rankings
+    ]
+    method = f"Genes were ranked by {SELECTOR_NAMES.get(recipe.select, recipe.select)}."
+    panel = heatmap_panel(subject, lambda: rows_of[in_turn(ups)], "The top genes.")
+    methods = [study_sentence(subject), normalisation_sentence(recipe), method]
+    return Findings("Gene selection", [Grid(rows)], table, summary, [panel], methods, list(subject.checksums))
+
+
+def crossing_rows(crossing: Crossing) -> list[list[str]]:
+    return [
+        [
+            "Above the 5% curve",
+            f"{count(crossing.above_curve, 'gene')} (the chapter's rule, which controls no error rate)",
+        ],
+        ["Significant at FDR 5%", count(crossing.significant, "gene")],
+    ]
+
+
+def permutation_findings(
+    subject: Subject, training: Training, tests: GeneTests, recipe: Recipe, blocks: str | None
+) -> Findings:
+    classes, rows_of = subject.study.classes, training.features.genes
+    order = np.argsort(-np.abs(tests.scores), axis=1, kind="stable")
+
+    def ranked(array: Any) -> Any:
+        return np.take_along_axis(array, order, axis=1)
+
+    scores = ranked(tests.scores)
+    table = _gene_table(subject, "ova", list(rows_of[order]), list(scores))
+    table.pop("contrast", None)
+    for level, curve in zip(LEVELS, tests.curves, strict=True):
+        table[f"perm_{100 * level:.0f}"] = ranked(curve).ravel() * _orientation(subject)
+    table |= {
+        name: ranked(getattr(tests, name)).ravel()
+        for name in ("above_curve", "p_value", "fdr", "maxt", "significant")
+    }
+    table["direction_rank"] = np.where(
+        scores > 0, np.cumsum(scores > 0, axis=1), np.cumsum(scores <= 0, axis=1)
+    ).ravel()
+
+    # The genes that are higher in each class: (contrast, direction).
+    sides = [(0, -1), (0, 1)] if len(classes) == 2 else [(label, 1) for label in range(len(classes))]
+    passing = {
+        "above_curve": tests.above_curve,
+        "significant": tests.significant,
+        "maxt_significant": tests.maxt < SIGNIFICANCE,
+    }
+    totals = {name: int(mask.sum()) for name, mask in passing.items()}
+    by_class = {
+        name: {
+            key: int((mask[contrast] & (sign * tests.scores[contrast] > 0)).sum())
+            for key, mask in passing.items()
+        }
+        for name, (contrast, sign) in zip(classes, sides, strict=True)
+    }
+    rows = [[name, *(f"{size:,}" for size in sizes.values())] for name, sizes in by_class.items()]
+    if len(classes) > 2:
+        lower = [
+            f"{total - sum(sizes[key] for sizes in by_class.values()):,}" for key, total in totals.items()
+        ]
+        rows.append(["(lower in one class)", *lower])
+    rows.append(["Total", *(f"{total:,}" for total in totals.values())])
+    tried = (
+        f"all {tests.shuffles:,} labellings"
+        if tests.is_exhaustive
+        else f"{count(tests.shuffles, 'permutation')} of the labels"
+    )
+    tried += f" within each {blocks}" if blocks else ""
+    notes = [
+        f"From {tried}; the curves are from {tests.curve_shuffles:,} of them. The curve controls no error rate."
+    ]
+    if not totals["significant"]:
+        notes.append(
+            f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {1 / (tests.shuffles + (not tests.is_exhaustive)):.2g}."
+        )
+    if not totals["above_curve"]:
+        notes.append("No gene passes the 5% curve.")
+
+    curves = [
+        [
+            sign * part[contrast][order[contrast]][sign * scores[contrast] > 0]
+            for part in (tests.scores, *tests.curves)
+        ]
+        for contrast, sign in sides
+    ]
+    crossings = [sizes["above_curve"] for sizes in by_class.values()]
+    statistic = "the weight in a linear SVM" if recipe.select == "rfe" else SELECTOR_NAMES[recipe.select]
+    best = [order[contrast][sign * scores[contrast] > 0] for contrast, sign in sides]
+    return Findings(
+        "Permutation tests",
+        [Grid(rows, ["Genes higher in", "above the 5% curve", "FDR < 0.05", "maxT < 0.05"]), *notes],
+        table,
+        subject.summary(recipe)
+        | {
+            "permutations": tests.shuffles,
+            "exhaustive": tests.is_exhaustive,
+            "curve_permutations": tests.curve_shuffles,
+        }
+        | totals
+        | {"by_class": by_class},
+        [
+            Panel(
+                "Permutation curves",
+                "The k-th best score, beside the values that it exceeds in 1%, 5% and 50% of shuffles.",
+                partial(gene_plots.permutation_curves, classes, curves, crossings, recipe.select),
+            ),
+            heatmap_panel(subject, lambda: rows_of[in_turn(best)], "The top genes."),
+        ],
+        [
+            study_sentence(subject),
+            normalisation_sentence(recipe),
+            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} and tested, two-sided, against {tried} (seed {recipe.seed}).",
+            f"P-values were adjusted over all {tests.scores.size:,} tests by Benjamini and Hochberg's method (fdr) and by Westfall and Young's step-down maxT (maxt).",
+        ],
+        list(subject.checksums),
+    )

@@ -1,0 +1,187 @@
+"""The findings of `loocv`."""
+
+from collections import Counter
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.calls import Outcome
+from microsvm.engine.learning_curve import DRAWS, LearningCurve
+from microsvm.engine.metrics import estimates
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.validation import CrossValidation, FitRecord
+from microsvm.report import study_plots
+from microsvm.report.calls import call_panels, calls_table, threshold_sentences
+from microsvm.report.estimates import METHODS, estimate_blocks
+from microsvm.report.findings import Findings, Grid, Panel, Subject, Table, percent
+from microsvm.report.genes import heatmap_panel
+from microsvm.report.methods import recipe_sentences, study_sentence
+
+
+def validation_findings(
+    subject: Subject, result: CrossValidation, outcome: Outcome, recipe: Recipe, design: dict[str, Any]
+) -> Findings:
+    order = subject.study.input_order
+    figures = estimates(outcome)
+    numbers = [folds.numbers(order)[folds.fold_of] for folds in result.folds]
+    choices, rows = _choices(result.fits, recipe)
+    findings = Findings(
+        "Cross-validation",
+        [*([Grid(rows)] if rows else []), *estimate_blocks(figures)],
+        calls_table(outcome, subject.samples, order, numbers),
+        subject.summary(recipe) | {"validation": design} | figures | {"chosen": choices},
+        call_panels(outcome, subject.samples, order, figures),
+        [
+            study_sentence(subject),
+            *recipe_sentences(recipe, len(outcome.classes), subject.listed),
+            validation_sentence(design, recipe),
+            METHODS,
+            *threshold_sentences(outcome),
+        ],
+        list(subject.checksums),
+    )
+    if recipe.select != "none":
+        findings.panels.append(
+            heatmap_panel(subject, lambda: _selection_counts(result)[0], "The genes selected in most folds.")
+        )
+    return findings
+
+
+def validation_sentence(design: dict[str, Any], recipe: Recipe) -> str:
+    level = " Each fold trained on the same number of patients of each class." * bool(
+        design.get("rebalanced")
+    )
+    return f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with every step fitted on training samples alone.{level}"
+
+
+def _choices(fits: list[FitRecord], recipe: Recipe) -> tuple[dict[str, Any], list[list[str]]]:
+    """What selection and tuning chose in each fold: for the summary, and as rows to read."""
+    choices: dict[str, list[Any]] = {}
+    if recipe.select != "none":
+        choices["genes_used"] = [len(fit.genes) for fit in fits if fit.genes is not None]
+    if recipe.genes == "cv":
+        choices["gene_count"] = [fit.count for fit in fits]
+    if recipe.C == "cv" and recipe.has_svm:
+        choices["C"] = [fit.cost for fit in fits]
+    if recipe.genes == "permtest":
+        choices["above_curve"] = [fit.crossing.above_curve for fit in fits if fit.crossing]
+        choices["significant"] = [fit.crossing.significant for fit in fits if fit.crossing]
+    names = {
+        "genes_used": "Genes in a fold",
+        "gene_count": "--genes chosen",
+        "C": "-C chosen",
+        "above_curve": "Above the curve",
+        "significant": "At FDR 5%",
+    }
+    rows = []
+    for key, values in choices.items():
+        if key in ("gene_count", "C"):
+            text = ", ".join(f"{value} ({times}x)" for value, times in Counter(values).most_common())
+        else:
+            text = f"{np.median(values):,.0f}" + f" (median; {min(values):,} to {max(values):,})" * (
+                len(set(values)) > 1
+            )
+        rows.append([names[key], text])
+    return choices, rows
+
+
+def add_permutations(findings: Findings, null: Floats) -> None:
+    observed = findings.summary["balanced_accuracy"]
+    reached = int(np.count_nonzero(null >= observed - 1e-9))
+    p_value = (reached + 1) / (len(null) + 1)
+    findings.summary["p_value"] = p_value
+    findings.summary["permutations"] = {
+        "count": len(null),
+        "reached": reached,
+        "mean_balanced_accuracy": float(null.mean()),
+    }
+    findings.blocks.append(
+        f"Against chance: p = {p_value:.3g}. {reached:,} of {len(null):,} shuffles reached this balanced accuracy; "
+        f"they averaged {percent(float(null.mean()))}."
+    )
+    findings.methods.append(
+        f"The p-value compares the balanced accuracy with that of the whole procedure on {len(null):,} permutations of the labels."
+    )
+    findings.panels.append(
+        Panel(
+            "Against chance",
+            f"The whole procedure on shuffled labels (p = {p_value:.3g}).",
+            partial(study_plots.null_distribution, null, observed),
+        )
+    )
+
+
+def add_learning_curve(findings: Findings, curve: LearningCurve) -> Table:
+    blank = np.full(len(curve.projected_sizes), np.nan)
+    sizes = np.concatenate([curve.sizes, curve.projected_sizes])
+    table: Table = {"samples": sizes}
+    table |= {
+        name: np.concatenate([errors, blank])
+        for name, errors in zip(("error", "error_q25", "error_q75"), curve.errors, strict=True)
+    }
+    table |= dict(zip(("fitted", "fitted_q25", "fitted_q75"), curve.fitted(sizes), strict=True))
+    projected = list(
+        zip(
+            curve.projected_sizes.tolist(),
+            *(part.tolist() for part in curve.fitted(curve.projected_sizes)),
+            strict=True,
+        )
+    )
+    findings.summary["learning_curve"] = {
+        "fit": dict(zip(("mean", "q25", "q75"), map(asdict, curve.laws), strict=True)),
+        "projected": [dict(zip(("samples", "error", "q25", "q75"), row, strict=True)) for row in projected],
+    }
+    rows = [
+        [f"{size:.0f}", percent(error), f"{percent(low)} to {percent(high)}"]
+        for size, error, low, high in projected
+    ]
+    findings.blocks.append(
+        Grid(rows, ["Samples", "error", "quartiles"], "Learning curve (an extrapolation, not a measurement)")
+    )
+    findings.methods.append(
+        f"An inverse power law was fitted to the mean and quartiles of the error over {DRAWS} random training sets of each size."
+    )
+    findings.panels.append(
+        Panel(
+            "Learning curve",
+            "Error against training size. Past the last point it is an extrapolation.",
+            partial(study_plots.learning_curve, curve),
+        )
+    )
+    return table
+
+
+def _selection_counts(result: CrossValidation) -> tuple[Ints, Ints]:
+    genes, times = np.unique(
+        np.concatenate([fit.genes for fit in result.fits if fit.genes is not None]), return_counts=True
+    )
+    order = np.argsort(-times, kind="stable")
+    return genes[order], times[order]
+
+
+def gene_stability(subject: Subject, result: CrossValidation) -> Table:
+    genes, times = _selection_counts(result)
+    return {
+        "gene": [subject.genes[gene] for gene in genes],
+        "description": [subject.descriptions[gene] for gene in genes],
+        "selected": times,
+        "folds": [len(result.fits)] * len(genes),
+        "fraction": times / len(result.fits),
+    }
+
+
+def sample_stability(subject: Subject, outcome: Outcome) -> Table:
+    missed = np.count_nonzero(~outcome.correct, axis=0)
+    order = subject.study.input_order
+    order = order[np.argsort(-missed[order], kind="stable")]
+    return {
+        "sample": [subject.samples[place] for place in order],
+        "truth": [outcome.classes[label] for label in outcome.truth[order]],
+        "missed": missed[order],
+        "repeats": [len(outcome.repeats)] * len(order),
+        "fraction": missed[order] / len(outcome.repeats),
+        "mean_confidence": outcome.confidence.mean(axis=0)[order],
+    }
