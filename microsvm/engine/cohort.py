@@ -47,6 +47,12 @@ class Features:
         """Squared distances between all the samples."""
         return squared_distances(self.values)
 
+    @cached_property
+    def centred_single(self) -> Floats:
+        """Each gene less its mean over all the samples, in single precision. No SVM's weights depend on the origin."""
+        mean = observed_moments(self.values, np.arange(self.values.shape[1])).mean
+        return np.subtract(self.values, mean[:, None], out=np.empty(self.values.shape, dtype=np.float32))
+
     def keep(self, rows: Ints) -> "Features":
         if len(rows) == len(self.genes):
             return self
@@ -154,6 +160,8 @@ class Cohort:
                 self._base.remember_totals(classes + [~members for members in classes if len(classes) > 2])
         elif recipe.select != "none" or recipe.classifier not in ("wv", "tree"):
             _ = self._gaps.gram if self._gaps else self._base.distances
+            if (recipe.select, recipe.kernel) == ("rfe", "linear") and not self._gaps:
+                _ = self._base.centred_single
 
     def features(self, training: Ints) -> Features:
         """Fit the remaining steps, and the fill for missing cells, on the `training` samples."""

@@ -77,6 +77,6 @@ def fit_svm(distances: Floats, labels: Ints, recipe: Recipe) -> Svm:
 
 def gene_weights(values: Floats, samples: Ints, coefficients: Floats) -> Floats:
     """w = sum_i c_i x_i over `samples`. The c_i sum to 0, so the genes need no centring."""
-    padded = np.zeros((values.shape[1], *coefficients.shape[1:]))
+    padded = np.zeros((values.shape[1], *coefficients.shape[1:]), dtype=values.dtype)
     padded[samples] = coefficients
     return values @ padded

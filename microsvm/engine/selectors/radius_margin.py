@@ -10,7 +10,8 @@ from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
 from microsvm.engine.selectors.elimination import eliminate, with_direction
-from microsvm.engine.solver import class_costs, solve_sphere, solve_svm
+from microsvm.engine.solver import class_costs
+from microsvm.engine.warm_start import SphereSequence, SvmSequence
 
 DROP_ONE_IN = 5
 STEP = 0.25  # the most that a scale changes in one round, as a share of itself
@@ -31,27 +32,31 @@ def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
     return with_direction(ranking, training, most)
 
 
-def bound(
-    values: Floats, distances: Floats, kernel: Kernel, positive: Mask, costs: tuple[float, float]
-) -> Bound:
-    """The bound for the genes as they are scaled in `values`. I/C on the kernel makes the margin soft."""
-    matrix = kernel(distances) + np.diag(1 / np.where(positive, costs[1], costs[0]))
-    coefficients, _ = solve_svm(matrix, positive, HARD_MARGIN)
-    sphere = solve_sphere(matrix)
-    radius = float(sphere @ matrix.diagonal() - sphere @ matrix @ sphere)
-    weight = float(2 * np.abs(coefficients).sum() - coefficients @ matrix @ coefficients)
-    slopes: tuple[Floats, Floats]
-    if kernel.name == "linear":
-        on_sphere = np.flatnonzero(sphere)
-        outer = values.take(on_sphere, axis=1)
-        outer -= (outer @ sphere[on_sphere])[:, None]
-        variance = np.square(outer, out=outer) @ sphere[on_sphere]
-        slopes = 2 / kernel.scale * variance, -2 / kernel.scale * (values @ coefficients) ** 2
-    else:
-        radius_form = kernel.gene_form(distances, np.diag(sphere) - np.outer(sphere, sphere))
-        weight_form = kernel.gene_form(distances, -np.outer(coefficients, coefficients))
-        slopes = quadratic_forms(values, radius_form), quadratic_forms(values, weight_form)
-    return Bound(radius, weight, *slopes)
+class BoundSolver:
+    def __init__(self, positive: Mask, recipe: Recipe) -> None:
+        costs = class_costs(positive, recipe.cost, recipe.class_weight)
+        self._softness = np.diag(1 / np.where(positive, costs[1], costs[0]))  # I/C makes the margin soft
+        self._svms = SvmSequence(positive, HARD_MARGIN)
+        self._spheres = SphereSequence(len(positive))
+
+    def bound(self, values: Floats, distances: Floats, kernel: Kernel) -> Bound:
+        """The bound for the genes as they are scaled in `values`."""
+        matrix = kernel(distances) + self._softness
+        coefficients, sphere = self._svms.solve(matrix), self._spheres.solve(matrix)
+        radius = float(sphere @ matrix.diagonal() - sphere @ matrix @ sphere)
+        weight = float(2 * np.abs(coefficients).sum() - coefficients @ matrix @ coefficients)
+        slopes: tuple[Floats, Floats]
+        if kernel.name == "linear":
+            on_sphere = np.flatnonzero(sphere)
+            outer = values.take(on_sphere, axis=1)
+            outer -= (outer @ sphere[on_sphere])[:, None]
+            variance = np.square(outer, out=outer) @ sphere[on_sphere]
+            slopes = 2 / kernel.scale * variance, -2 / kernel.scale * (values @ coefficients) ** 2
+        else:
+            radius_form = kernel.gene_form(distances, np.diag(sphere) - np.outer(sphere, sphere))
+            weight_form = kernel.gene_form(distances, -np.outer(coefficients, coefficients))
+            slopes = quadratic_forms(values, radius_form), quadratic_forms(values, weight_form)
+        return Bound(radius, weight, *slopes)
 
 
 class _ScaleJudge:
@@ -59,8 +64,7 @@ class _ScaleJudge:
 
     def __init__(self, training: Training, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.positive = training.labels == 1
-        self.costs = class_costs(self.positive, recipe.cost, recipe.class_weight)
+        self.solver = BoundSolver(training.labels == 1, recipe)
         self.distances = training.distances
         self.values = training.values
         self.values -= self.values[:, :1].copy()  # a constant gene is then exactly 0
@@ -69,7 +73,7 @@ class _ScaleJudge:
 
     def scores(self) -> Floats:
         kernel = Kernel.fit(self.distances, self.recipe)
-        now = bound(self.values, self.distances, kernel, self.positive, self.costs)
+        now = self.solver.bound(self.values, self.distances, kernel)
         widens, helps = now.radius_slope / now.radius, now.weight_slope / now.weight
         # The gradient of log(R^2 W^2), divided for each gene by the size of its two terms, so that
         # one step length suits genes of any variance. A constant gene takes the full step down.

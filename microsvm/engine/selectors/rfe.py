@@ -6,57 +6,95 @@ from microsvm.engine.arrays import Floats, Ints, Mask, submatrix
 from microsvm.engine.classifiers.svm import gene_weights
 from microsvm.engine.cohort import Training
 from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.moments import observed_moments
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
 from microsvm.engine.selectors.elimination import eliminate, with_direction
-from microsvm.engine.solver import class_costs, solve_svm
+from microsvm.engine.solver import class_costs
+from microsvm.engine.warm_start import SvmSequence
 
 DROP_ONE_IN = 10
+# Once all but this share of a Gram matrix has been subtracted, it is made anew, before rounding can matter.
+RENEW_BELOW = 1 / 16
 
 
 def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
-    ranking = eliminate(_MarginJudge(training, recipe), len(training.features.genes), fewest, DROP_ONE_IN)
-    return ranking.top(most) if recipe.kernel == "linear" else with_direction(ranking, training, most)
+    positive = training.labels == 1
+    svms = SvmSequence(positive, class_costs(positive, recipe.cost, recipe.class_weight))
+    genes = len(training.features.genes)
+    if recipe.kernel == "linear":
+        return eliminate(_WeightJudge(training, svms), genes, fewest, DROP_ONE_IN).top(most)
+    return with_direction(
+        eliminate(_MarginJudge(training, svms, recipe), genes, fewest, DROP_ONE_IN), training, most
+    )
+
+
+class _WeightJudge:
+    """Scores genes by their weights in a linear SVM (Eq. 9.16).
+
+    Dropped genes are subtracted from the Gram matrix. Until it is first renewed, the genes are read in
+    single precision, which is all that libsvm keeps of a kernel, and takes half the time.
+    """
+
+    def __init__(self, training: Training, svms: SvmSequence) -> None:
+        self.training, self.svms = training, svms
+        # About the mean of all the samples, like the genes that will be subtracted.
+        distances = training.features.distances
+        norms = (distances.mean(axis=1) - distances.mean() / 2)[training.samples]
+        self.gram = (norms[:, None] + norms - training.distances) / 2
+        self.fresh_spread = self._spread()
+        self.genes: Ints = np.arange(len(training.features.genes))
+        # The remaining genes are these rows and columns of `values`, which is copied only now and then.
+        self.values, self.rows, self.columns = training.features.centred_single, self.genes, training.samples
+
+    def _spread(self) -> float:
+        """The samples' mean squared norm about their own mean."""
+        return max(0.0, float(self.gram.trace() - self.gram.sum() / len(self.gram)) / len(self.gram))
+
+    def scores(self) -> Floats:
+        scale = self._spread() or 1.0
+        coefficients = self.svms.solve(self.gram * (1 / scale))
+        return gene_weights(self.values, self.columns, coefficients)[self.rows] / np.sqrt(scale)
+
+    def drop(self, places: Ints, kept: Mask) -> None:
+        dropped = self._block(self.rows[places])
+        self.gram -= dropped.T @ dropped
+        self.genes, self.rows = self.genes[kept], self.rows[kept]
+        if self._spread() < RENEW_BELOW * self.fresh_spread:
+            self._replace(submatrix(self.training.features.values, self.genes, self.training.samples))
+            self.values -= observed_moments(self.values, self.columns).mean[:, None]
+            self.gram = self.values.T @ self.values
+            self.fresh_spread = self._spread()
+        elif len(self.rows) < len(self.values) / 2:
+            self._replace(self._block(self.rows))
+
+    def _block(self, rows: Ints) -> Floats:
+        if len(self.columns) == self.values.shape[1]:
+            return self.values.take(rows, axis=0)
+        return submatrix(self.values, rows, self.columns)
+
+    def _replace(self, values: Floats) -> None:
+        self.values, self.rows, self.columns = values, np.arange(len(values)), np.arange(values.shape[1])
 
 
 class _MarginJudge:
-    """Scores genes by w (Eq. 9.16) or by their effect on the margin (Eq. 9.19)."""
+    """Scores genes by their effect on the margin (Eq. 9.19)."""
 
-    def __init__(self, training: Training, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.positive = training.labels == 1
-        self.costs = class_costs(self.positive, recipe.cost, recipe.class_weight)
-        self.distances = training.distances
-        self.exact_total = float(self.distances.sum())
-        # The remaining genes are these rows and columns of `values`, which is copied only now and then.
-        self.values = training.features.values
-        self.rows: Ints = np.arange(len(self.values))
-        self.columns = training.samples
+    def __init__(self, training: Training, svms: SvmSequence, recipe: Recipe) -> None:
+        self.svms, self.recipe = svms, recipe
+        self.values, self.distances = training.values, training.distances
+        self.fresh_total = self.distances.sum()
 
     def scores(self) -> Floats:
         kernel = Kernel.fit(self.distances, self.recipe)
-        coefficients, _ = solve_svm(kernel(self.distances), self.positive, self.costs)
-        if kernel.name == "linear":
-            return gene_weights(self.values, self.columns, coefficients / np.sqrt(kernel.scale))[self.rows]
-        self._compact()
+        coefficients = self.svms.solve(kernel(self.distances))
         return quadratic_forms(
             self.values, kernel.gene_form(self.distances, np.outer(coefficients, coefficients))
         )
 
     def drop(self, places: Ints, kept: Mask) -> None:
-        self.distances -= squared_distances(submatrix(self.values, self.rows[places], self.columns))
-        self.rows = self.rows[kept]
-        # Once most of the total has been subtracted, rounding would be much of what is left.
-        if self.distances.sum() < 1e-4 * self.exact_total:
-            self._compact()
+        self.distances = np.maximum(self.distances - squared_distances(self.values[places]), 0)
+        self.values = self.values.compress(kept, axis=0)
+        if self.distances.sum() < RENEW_BELOW * self.fresh_total:
             self.distances = squared_distances(self.values)
-            self.exact_total = float(self.distances.sum())
-        elif len(self.rows) < 0.5 * len(self.values):
-            self._compact()
-        np.maximum(self.distances, 0, out=self.distances)
-
-    def _compact(self) -> None:
-        self.values = self.values.take(self.rows, axis=0)
-        if len(self.columns) < self.values.shape[1]:
-            self.values = self.values.take(self.columns, axis=1)
-        self.rows, self.columns = np.arange(len(self.rows)), np.arange(len(self.columns))
+            self.fresh_total = self.distances.sum()
