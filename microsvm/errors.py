@@ -16,6 +16,10 @@ class UsageError(ValueError):
     """The options make no sense, whatever the input."""
 
 
+class ReaderLeft(Exception):
+    """The other end of an output pipe was closed, as `| head` does."""
+
+
 @contextmanager
 def blame(source: str) -> Iterator[None]:
     """Put a file's name in front of the data errors of code that sees no paths."""

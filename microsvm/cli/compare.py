@@ -7,9 +7,7 @@ from microsvm.cli.options import FILE, option
 from microsvm.engine.registry import CLASSIFIERS
 
 
-@click.command(
-    "compare", cls=options.Command, short_help="Compare classifiers on the same folds or test set."
-)
+@click.command("compare", cls=options.Command, short_help="Compare classifiers on the same folds or test set.")
 @options.expression
 @options.labels
 @option(
@@ -56,15 +54,9 @@ def command(**settings: Any) -> None:
 
     with Job(settings) as job:
         check_fold_options(job)
-        if settings["test"] and (
-            others := job.given("folds", "repeats", "no_rebalance", "load_folds", "save_folds")
-        ):
-            raise UsageError(
-                f"{others[0]} is for cross-validation, so it cannot go with --test. Leave one out."
-            )
-        if bool(settings["test"]) != bool(
-            settings["test_labels"] or (settings["test"] and settings["label_column"])
-        ):
+        if settings["test"] and (others := job.given("folds", "repeats", "no_rebalance", "load_folds", "save_folds")):
+            raise UsageError(f"{others[0]} is for cross-validation, so it cannot go with --test. Leave one out.")
+        if bool(settings["test"]) != bool(settings["test_labels"] or (settings["test"] and settings["label_column"])):
             raise UsageError("--test and --test-labels go together.")
         names = list(dict.fromkeys(name.lower() for name in settings["classifiers"] or [""]))
         thresholds = job.thresholds()
@@ -75,13 +67,9 @@ def command(**settings: Any) -> None:
             new = read_samples(settings["test"], labelling, genes=prepared.dataset.genes.ids)
             order = new.genes.standard_order()
             prepared.refuse_selection_on(new.values[order], new.genes.take(order), new.samples)
-            outcomes = [
-                call_samples(train_model(prepared, recipe)[0], new, thresholds) for recipe in prepared.recipes
-            ]
+            outcomes = [call_samples(train_model(prepared, recipe)[0], new, thresholds) for recipe in prepared.recipes]
             remark_on_calls(outcomes[0], new.samples)
-            findings = comparison_findings(
-                subject, prepared.recipes, outcomes, [], {"method": "a separate test set"}
-            )
+            findings = comparison_findings(subject, prepared.recipes, outcomes, [], {"method": "a separate test set"})
             findings.checksums += new.checksums
         else:
             folding, cohort = make_folding(job, prepared), prepared.cohort()
@@ -91,8 +79,6 @@ def command(**settings: Any) -> None:
                 )
                 remark_on_fits(result.fits)
                 outcomes.append(result.outcome(subject.study, subject.positive, thresholds))
-            findings = comparison_findings(
-                subject, prepared.recipes, outcomes, folding.repeats, folding.summary
-            )
+            findings = comparison_findings(subject, prepared.recipes, outcomes, folding.repeats, folding.summary)
         job.add_table("output", findings.table)
         job.finish(findings)

@@ -8,7 +8,7 @@ import numpy as np
 from microsvm.cli.job import Job
 from microsvm.cli.studies import Prepared
 from microsvm.engine.folds import FoldPlan, Folds
-from microsvm.errors import UsageError, count
+from microsvm.errors import DataError, UsageError, count, some
 from microsvm.formats.fold_files import fold_table, read_folds
 
 log = logging.getLogger(__name__)
@@ -30,12 +30,8 @@ class Folding:
 
 
 def check_fold_options(job: Job) -> None:
-    if job.options["load_folds"] and (
-        others := job.given("folds", "repeats", "no_rebalance", "permutations")
-    ):
-        raise UsageError(
-            f"{others[0]} makes folds of its own, so it cannot go with --load-folds. Leave one out."
-        )
+    if job.options["load_folds"] and (others := job.given("folds", "repeats", "no_rebalance", "permutations")):
+        raise UsageError(f"{others[0]} makes folds of its own, so it cannot go with --load-folds. Leave one out.")
 
 
 def make_folding(job: Job, prepared: Prepared) -> Folding:
@@ -54,14 +50,20 @@ def make_folding(job: Job, prepared: Prepared) -> Folding:
                 count(plan.count or 0, "fold"),
             )
         repeats = plan.make(study.labels, study.groups, prepared.recipe.seed)
+    if not all(folds.can_train_all(study.labels) for folds in repeats):
+        lone = [name for label, name in enumerate(study.classes) if len(set(study.groups[study.labels == label])) < 2]
+        cause = (
+            f"the class {some(lone)} has only one {unit}, counting exact copies as one"
+            if lone
+            else "of the folds given"
+        )
+        raise DataError(f"a fold would train on one class, because {cause}. Each class needs to be in two folds.")
     size = len(repeats[0])
     description = f"leave-one-{'group-' * bool(options['groups'])}out cross-validation"
     if size < units:
         description = f"{size}-fold {'' if options['load_folds'] else 'stratified '}cross-validation"
         description += f", grouped by {options['groups']}" if options["groups"] else ""
-    description += ", rebalanced" * repeats[0].is_level + f", repeated {len(repeats)} times" * (
-        len(repeats) > 1
-    )
+    description += ", rebalanced" * repeats[0].is_level + f", repeated {len(repeats)} times" * (len(repeats) > 1)
     log.info("Validation: %s", description)
     if "save_folds" in job.paths:
         job.add_table("save_folds", fold_table(repeats, dataset))

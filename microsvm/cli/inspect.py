@@ -6,9 +6,7 @@ from microsvm.cli import options
 from microsvm.cli.options import FILE, choice, option
 
 
-@click.command(
-    "inspect", cls=options.Command, short_help="Say what an expression file, a label file or a model holds."
-)
+@click.command("inspect", cls=options.Command, short_help="Say what an expression file, a label file or a model holds.")
 @click.argument("file", type=FILE)
 @options.genes_in
 @options.cls_order

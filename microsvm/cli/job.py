@@ -64,9 +64,7 @@ class Job(ExitStack):
         super().__init__()
         self.options = options
         self.quiet: bool = options.get("quiet", False)
-        self.paths: dict[str, str] = {
-            name: options[name] for name in OUTPUTS if options.get(name) is not None
-        }
+        self.paths: dict[str, str] = {name: options[name] for name in OUTPUTS if options.get(name) is not None}
         if to_stdout:
             self.paths.setdefault(to_stdout, "-")
         self._outputs: list[tuple[str, Writer]] = []
@@ -87,8 +85,7 @@ class Job(ExitStack):
         """A dataclass, such as the recipe, from the options that have its fields' names."""
         names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
         return kind(
-            **{name: value for name, value in self.options.items() if name in names and value is not None}
-            | overrides
+            **{name: value for name, value in self.options.items() if name in names and value is not None} | overrides
         )
 
     def thresholds(self) -> Thresholds:

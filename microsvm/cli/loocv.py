@@ -71,9 +71,7 @@ def command(**settings: Any) -> None:
         outcome = result.outcome(subject.study, subject.positive, thresholds)
         findings = report.validation_findings(subject, result, outcome, recipe, folding.summary)
         if settings["permutations"]:
-            null = shuffled_accuracies(
-                cohort, labels, recipe, folding.plan, settings["permutations"], workers
-            )
+            null = shuffled_accuracies(cohort, labels, recipe, folding.plan, settings["permutations"], workers)
             report.add_permutations(findings, null)
         if settings["learning_curve"]:
             curve = learning_curve(cohort, labels, recipe, workers)

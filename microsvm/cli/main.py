@@ -22,7 +22,7 @@ from microsvm.cli import (
     svmtree,
     train,
 )
-from microsvm.errors import DataError, UsageError
+from microsvm.errors import DataError, ReaderLeft, UsageError
 
 BAD_DATA, BAD_USAGE, INTERRUPTED, READER_LEFT, TERMINATED = 1, 2, 130, 141, 143
 BLAS_THREAD_VARIABLES = (
@@ -60,9 +60,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     warnings.filterwarnings("ignore", "Solver terminated early")  # the commands say this in their own words
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)  # the other threads are idle
-    gc.set_threshold(
-        200_000
-    )  # collecting during the big imports frees nothing and takes a tenth of their time
+    gc.set_threshold(200_000)  # collecting during the big imports frees nothing and takes a tenth of their time
     code = _run()
     gc.freeze()  # likewise on the way out
     sys.exit(code)
@@ -76,11 +74,8 @@ def _run() -> int:
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted", INTERRUPTED)
-    except SystemExit as stop:
-        # click exits by itself when the reader of a pipe has gone.
-        if isinstance(stop.__context__, BrokenPipeError):
-            return READER_LEFT
-        raise
+    except ReaderLeft:
+        return READER_LEFT
     except Exception as error:
         if os.environ.get("MICROSVM_DEBUG"):
             raise
@@ -96,7 +91,10 @@ def _explain(error: Exception) -> str:
         return "out of memory. Ask for more, or use fewer --jobs, samples or genes."
     if isinstance(error, BrokenExecutor):
         return "a worker was killed, most likely for lack of memory. Ask for more, or use fewer --jobs."
-    return f"unexpected {type(error).__name__}: {error}\nThis is a bug. Please report it, with the output under MICROSVM_DEBUG=1."
+    return (
+        f"unexpected {type(error).__name__}: {error}\n"
+        "This is a bug. Please report it, with the output under MICROSVM_DEBUG=1."
+    )
 
 
 def _fail(message: str, code: int) -> int:

@@ -35,9 +35,7 @@ def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained
     listed_by = None
     if gene_list and samples_seen(gene_list, dataset.study.values, dataset.genes, dataset.samples):
         listed_by = gene_list.method
-        log.info(
-            "The list was selected on these samples, so confidence is calibrated by selecting anew in each fold."
-        )
+        log.info("The list was selected on these samples, so confidence is calibrated by selecting anew in each fold.")
     elif gene_list and not gene_list.fingerprints:
         log.warning(
             "If %s was selected on these samples, the model's confidence is optimistic; use --select.",
@@ -46,9 +44,7 @@ def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained
     trained = train(dataset.study, recipe, prepared.workers, prepared.listed, listed_by)
     remark_on_fits([trained.record])
     if not trained.is_calibrated:
-        log.warning(
-            "There are too few samples to calibrate confidence, so every call will have that of a guess."
-        )
+        log.warning("There are too few samples to calibrate confidence, so every call will have that of a guess.")
     saved = SavedModel(
         __version__,
         tuple(digest for _, digest in dataset.checksums),
@@ -65,9 +61,7 @@ def save_model(job: Job, saved: SavedModel) -> None:
     job.add("output", partial(write_model, saved))
 
 
-def call_samples(
-    saved: SavedModel, new: Samples, thresholds: Thresholds, positive: str | None = None
-) -> Outcome:
+def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positive: str | None = None) -> Outcome:
     with blame(new.source):
         values = _model_rows(saved, new)
         check_logarithms(values, saved.model.recipe, saved.genes.ids, new.samples)
@@ -78,9 +72,7 @@ def call_samples(
         if class_key(name) not in numbers:
             numbers[class_key(name)] = len(classes)
             classes.append(name)
-    truth = np.array(
-        [numbers[class_key(label)] if label else -1 for label in new.labels or [""] * len(new.samples)]
-    )
+    truth = np.array([numbers[class_key(label)] if label else -1 for label in new.labels or [""] * len(new.samples)])
     known = list(saved.classes)
     chosen = known.index(find_class(positive, known, "--positive")) if positive else saved.positive
     return Outcome([calls], classes, chosen, thresholds, truth, new.groups)
@@ -94,9 +86,7 @@ def remark_on_calls(outcome: Outcome, samples: list[str]) -> None:
     ):
         if marked is not None and marked.any():
             names = [samples[place] for place in np.flatnonzero(marked)]
-            log.warning(
-                message, count(len(names), "sample") + (" is" if len(names) == 1 else " are"), some(names)
-            )
+            log.warning(message, count(len(names), "sample") + (" is" if len(names) == 1 else " are"), some(names))
     if unknown := outcome.classes[len(outcome.known_classes) :]:
         strangers = int(np.count_nonzero(outcome.truth >= len(outcome.known_classes)))
         log.warning(
@@ -113,7 +103,9 @@ def _model_rows(saved: SavedModel, new: Samples) -> Floats:
         absent = [saved.genes.ids[place] for place in np.flatnonzero(rows < 0)]
         remedy = "Check that it comes from the same platform as the training file."
         if saved.model.needs_whole_array:
-            remedy = f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
+            remedy = (
+                f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
+            )
         raise DataError(
             f"it lacks {len(absent):,} of the {count(len(rows), 'gene')} that the model needs: {some(absent)}. {remedy}"
         )

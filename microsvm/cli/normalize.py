@@ -6,9 +6,7 @@ from microsvm.cli import options
 from microsvm.cli.options import FILE, choice, option
 
 
-@click.command(
-    "normalize", cls=options.Command, short_help="Normalise a matrix, or convert it to another format."
-)
+@click.command("normalize", cls=options.Command, short_help="Normalise a matrix, or convert it to another format.")
 @options.expression
 @option(
     "Input",

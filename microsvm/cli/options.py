@@ -116,9 +116,7 @@ labels = together(
         metavar="NAME",
         help="The column with the classes, in the sample sheet or in EXPR itself.",
     ),
-    option(
-        "Input", "--classes", type=comma_list, metavar="A,B", help="Use only the samples of these classes."
-    ),
+    option("Input", "--classes", type=comma_list, metavar="A,B", help="Use only the samples of these classes."),
     option(
         "Input",
         "--positive",
@@ -146,12 +144,8 @@ def normalisation(default: str = "rank; gene-z below 200 genes") -> Decorator:
         ),
         recipe_option("Normalisation", "--floor", help="clip raises lower values to this."),
         recipe_option("Normalisation", "--ceiling", help="clip lowers higher values to this."),
-        recipe_option(
-            "Normalisation", "--min-fold", help="filter keeps genes with max/min of at least this."
-        ),
-        recipe_option(
-            "Normalisation", "--min-delta", help="filter keeps genes with max - min of at least this."
-        ),
+        recipe_option("Normalisation", "--min-fold", help="filter keeps genes with max/min of at least this."),
+        recipe_option("Normalisation", "--min-delta", help="filter keeps genes with max - min of at least this."),
     )
 
 
@@ -215,9 +209,7 @@ svm = together(
 )
 tree = together(
     option("SVM tree", "--dthr", type=float, help="ECM's scale.  [default: chosen at each node]"),
-    recipe_option(
-        "SVM tree", "--overlap", help="How far past its radius a part borrows samples; 0 for none."
-    ),
+    recipe_option("SVM tree", "--overlap", help="How far past its radius a part borrows samples; 0 for none."),
     recipe_option("SVM tree", "--max-error", help="The held-out error up to which an SVM resolves a part."),
     recipe_option("SVM tree", "--min-node", help="A part with fewer samples is not split."),
     recipe_option("SVM tree", "--max-depth", help="The most levels of partitioning."),
@@ -285,9 +277,7 @@ thresholds = together(
         help="Make no call for a score in this band. The chapter's is -0.2 0.1.",
     ),
 )
-quiet = option(
-    "Output", "-q", "--quiet", is_flag=True, help="Print only warnings and errors on standard error."
-)
+quiet = option("Output", "-q", "--quiet", is_flag=True, help="Print only warnings and errors on standard error.")
 jobs = option(
     "Run",
     "-j",

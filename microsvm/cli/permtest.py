@@ -66,16 +66,12 @@ def command(**settings: Any) -> None:
         dataset, recipe = prepared.dataset, prepared.recipe
         study = dataset.study
         require_two_of_each(dataset)
-        prepared.refuse_selection_on(
-            study.values, dataset.genes, dataset.samples, "Test all the genes instead."
-        )
+        prepared.refuse_selection_on(study.values, dataset.genes, dataset.samples, "Test all the genes instead.")
         _, training = training_set(prepared.cohort(), np.arange(len(study.labels)), study.labels)
         tests = permutation_test(
             training, recipe, settings["permutations"], strata=dataset.blocks, workers=prepared.workers
         )
         findings = permutation_findings(prepared.subject, training, tests, recipe, settings["blocks"])
-        marks = fingerprint_column(
-            recipe.select, study.values, dataset.genes, dataset.samples, tests.scores.size
-        )
+        marks = fingerprint_column(recipe.select, study.values, dataset.genes, dataset.samples, tests.scores.size)
         job.add_table("output", findings.table | {FINGERPRINT_COLUMN: marks}, digits=10)
         job.finish(findings)

@@ -33,9 +33,7 @@ def command(**settings: Any) -> None:
     with Job(settings) as job:
         thresholds = job.thresholds()
         saved, checksum = read_model(settings["model"])
-        new = read_samples(
-            settings["expression"], job.build(Labelling), genes=saved.genes.ids, keep_unlabelled=True
-        )
+        new = read_samples(settings["expression"], job.build(Labelling), genes=saved.genes.ids, keep_unlabelled=True)
         logging.getLogger(__name__).info(
             "Normalisation: %s, as in training", ",".join(saved.model.recipe.steps) or "none"
         )

@@ -20,15 +20,11 @@ def command(folder: str) -> None:
 
     package = Path(__file__).parents[1]
     # A wheel has the data inside the package; a clone has it beside.
-    home = next(
-        place for place in (package / "sample_data", package.parent / "sample_data") if place.is_dir()
-    )
+    home = next(place for place in (package / "sample_data", package.parent / "sample_data") if place.is_dir())
     files = {Path(folder, file.name): file.read_bytes() for file in sorted(home.iterdir()) if file.is_file()}
     for target, data in files.items():
         if target.exists() and target.read_bytes() != data:
-            raise UsageError(
-                f"{target} exists and is not the sample file of that name. Choose another folder."
-            )
+            raise UsageError(f"{target} exists and is not the sample file of that name. Choose another folder.")
     Path(folder).mkdir(parents=True, exist_ok=True)
     write_outputs(
         [

@@ -72,9 +72,7 @@ class Prepared:
     def cohort(self) -> Cohort:
         return self.dataset.study.cohort(self.recipe, self.listed)
 
-    def refuse_selection_on(
-        self, values: Floats, genes: GeneNames, samples: list[str], remedy: str = ""
-    ) -> None:
+    def refuse_selection_on(self, values: Floats, genes: GeneNames, samples: list[str], remedy: str = "") -> None:
         """Samples that helped to choose the genes cannot test them."""
         if not self.gene_list:
             return
@@ -86,13 +84,12 @@ class Prepared:
                 self.gene_list.source,
             )
         elif seen:
-            remedy = (
-                remedy
-                or f"Use --select {self.gene_list.method} --genes N instead, which chooses them from each training set alone."
+            in_folds = (
+                f"Use --select {self.gene_list.method} --genes N instead, which selects within each training set."
             )
             raise DataError(
-                f"the genes of {self.gene_list.source} were selected on {len(seen):,} of the samples to be tested ({some(seen, 3)}), "
-                f"so the estimates would be optimistic. {remedy}"
+                f"the genes of {self.gene_list.source} were selected on {len(seen):,} of the samples to be tested "
+                f"({some(seen, 3)}), so the estimates would be optimistic. {remedy or in_folds}"
             )
 
 
@@ -100,30 +97,17 @@ def prepare(job: Job, recipes: Sequence[Recipe], *, classifies: bool = True) -> 
     """Read the study. From here on, the engine's data errors are put down to its file."""
     if not classifies:  # so that the recipe asks for the solver only if selection or tuning does
         recipes = [
-            replace(recipe, classifier="svm" if "cv" in (recipe.genes, recipe.C) else "wv")
-            for recipe in recipes
+            replace(recipe, classifier="svm" if "cv" in (recipe.genes, recipe.C) else "wv") for recipe in recipes
         ]
-    if (
-        job.options.get("gene_list")
-        and classifies
-        and recipes[0].select == "none"
-        and recipes[0].genes is not None
-    ):
+    if job.options.get("gene_list") and classifies and recipes[0].select == "none" and recipes[0].genes is not None:
         raise UsageError(
             "--genes with --gene-list: add --select to choose among the listed genes, or shorten the list."
         )
-    if (
-        classifies
-        and job.given("select")
-        and recipes[0].select == "none"
-        and recipes[0].genes not in (None, "all")
-    ):
+    if classifies and job.given("select") and recipes[0].select == "none" and recipes[0].genes not in (None, "all"):
         raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
     with job.loading_solver(any(recipe.needs_solver for recipe in recipes)):
         dataset = read_dataset(job.options["expression"], job.build(Labelling))
-    gene_list = (
-        read_gene_list(job.options["gene_list"], dataset.genes) if job.options.get("gene_list") else None
-    )
+    gene_list = read_gene_list(job.options["gene_list"], dataset.genes) if job.options.get("gene_list") else None
     values = dataset.study.values
     settled = [recipe.settled(len(values)) for recipe in recipes]
     workers = job.workers(_workers_that_fit(dataset, settled))
@@ -154,20 +138,14 @@ def check_values(
 
 def require_two_of_each(dataset: Dataset) -> None:
     study = dataset.study
-    if single := [
-        name for name, size in zip(study.classes, np.bincount(study.labels), strict=True) if size < 2
-    ]:
+    if single := [name for name, size in zip(study.classes, np.bincount(study.labels), strict=True) if size < 2]:
         raise DataError(
             f"the class {some(single)} has one sample, and a gene's score needs two. Leave it out with --classes."
         )
 
 
 def remark_on_fits(fits: Sequence[FitRecord]) -> None:
-    where = (
-        (lambda some_fits: f" in {len(some_fits):,} of {len(fits):,} folds")
-        if len(fits) > 1
-        else (lambda _: "")
-    )
+    where = (lambda some_fits: f" in {len(some_fits):,} of {len(fits):,} folds") if len(fits) > 1 else (lambda _: "")
     if capped := [fit for fit in fits if fit.hit_cap]:
         log.warning(
             "The solver stopped at its cap on iterations%s, so scores are approximate. Try a smaller -C.",

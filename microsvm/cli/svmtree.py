@@ -5,9 +5,7 @@ import click
 from microsvm.cli import options
 
 
-@click.command(
-    "svmtree", cls=options.Command, short_help="Grow a tree of SVMs, and show the subgroups in its leaves."
-)
+@click.command("svmtree", cls=options.Command, short_help="Grow a tree of SVMs, and show the subgroups in its leaves.")
 @options.expression
 @options.labels
 @options.recipe

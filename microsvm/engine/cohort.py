@@ -186,9 +186,7 @@ class Cohort:
         if self._has_gaps:
             usable &= ~np.isnan(features.values)[:, training].all(axis=1)
         if not usable.any():
-            raise DataError(
-                "no gene is left: each is missing in every training sample, filtered out or not listed"
-            )
+            raise DataError("no gene is left: each is missing in every training sample, filtered out or not listed")
         return features.keep(np.flatnonzero(usable))
 
 

@@ -30,9 +30,7 @@ def pairwise_p_values(correct: list[Mask], repeats: list[Folds], groups: Ints) -
         raw = np.array([corrected_t_test(gain, repeats) for gain in gains])
     result = np.ones((len(correct), len(correct)))
     order = np.argsort(raw)
-    for place, value in zip(
-        order, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)), strict=True
-    ):
+    for place, value in zip(order, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)), strict=True):
         result[pairs[place]] = result[pairs[place][::-1]] = min(1, value)
     return result
 
@@ -51,10 +49,7 @@ def corrected_t_test(gain: Floats, repeats: list[Folds]) -> float:
     from scipy.special import stdtr
 
     by_fold = np.concatenate(
-        [
-            np.bincount(folds.fold_of, row) / np.bincount(folds.fold_of)
-            for row, folds in zip(gain, repeats, strict=True)
-        ]
+        [np.bincount(folds.fold_of, row) / np.bincount(folds.fold_of) for row, folds in zip(gain, repeats, strict=True)]
     )
     variance = by_fold.var(ddof=1) * (1 / len(by_fold) + 1 / (len(repeats[0]) - 1))
     if variance < 1e-20:  # the same gain in every fold gives a t-test nothing to work on

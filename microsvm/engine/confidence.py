@@ -53,9 +53,7 @@ def _fit(
     unit = float(lead.max()) or 1.0
     x, start = lead / unit, start or Calibration(0.0, 0.0)
     if class_count > 2:
-        slope, offset = _logistic(
-            np.column_stack([x, np.ones(len(x))]), targets, [start.slope * unit, start.offset]
-        )
+        slope, offset = _logistic(np.column_stack([x, np.ones(len(x))]), targets, [start.slope * unit, start.offset])
         # Where the two best classes tie, neither can be more likely than not.
         if slope > 0 and offset <= 0:
             return Calibration(float(slope) / unit, float(offset))

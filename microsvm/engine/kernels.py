@@ -58,9 +58,7 @@ def distances_between(values: Floats, profiles: Floats) -> Floats:
     result = np.zeros((values.shape[1], profiles.shape[1]))
     for genes in blocks(len(values), 2048):
         new, old = values[genes] - profiles[genes, :1], profiles[genes] - profiles[genes, :1]
-        result += (
-            np.einsum("ij,ij->j", new, new)[:, None] + np.einsum("ij,ij->j", old, old) - 2 * (new.T @ old)
-        )
+        result += np.einsum("ij,ij->j", new, new)[:, None] + np.einsum("ij,ij->j", old, old) - 2 * (new.T @ old)
     return np.maximum(result, 0)
 
 

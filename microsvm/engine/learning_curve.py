@@ -48,18 +48,14 @@ class LearningCurve:
 def learning_curve(cohort: Cohort, labels: Ints, recipe: Recipe, workers: Workers) -> LearningCurve:
     classes = group_classes(labels, cohort.groups)
     strata = [np.flatnonzero(classes == label) for label in np.unique(classes)]
-    plans = sorted(
-        {tuple(max(1, min(round(share * len(s)), len(s) - 1)) for s in strata) for share in SHARES}
-    )
+    plans = sorted({tuple(max(1, min(round(share * len(s)), len(s) - 1)) for s in strata) for share in SHARES})
     if len(plans) < 4:
         raise DataError("there are too few samples for a learning curve, which needs four training sizes")
     rng = np.random.default_rng([recipe.seed, 3])
     splits = []
     for plan in plans:
         for _ in range(DRAWS):
-            chosen = [
-                rng.choice(stratum, size, replace=False) for stratum, size in zip(strata, plan, strict=True)
-            ]
+            chosen = [rng.choice(stratum, size, replace=False) for stratum, size in zip(strata, plan, strict=True)]
             inside = np.isin(cohort.groups, np.concatenate(chosen))
             splits.append((np.flatnonzero(inside), np.flatnonzero(~inside)))
     run = partial(_error, labels=labels, recipe=recipe)

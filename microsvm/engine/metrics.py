@@ -28,9 +28,7 @@ def estimates(outcome: Outcome, among: Mask | None = None) -> dict[str, Any]:
         "accuracy": float(correct.mean()),
         "accuracy_interval": accuracy_interval(float(correct.mean()), outcome.groups[known]),
         "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
-        "balanced_accuracy": float(
-            np.mean([row["sensitivity"] for row in by_class.values() if row["samples"]])
-        ),
+        "balanced_accuracy": float(np.mean([row["sensitivity"] for row in by_class.values() if row["samples"]])),
         "auc": _mean_auc(outcome, known, outcome.comparable),
         "auc_pooled": _mean_auc(outcome, known, None),
         "brier": float(np.mean((confidence - correct) ** 2)),

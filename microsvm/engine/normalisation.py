@@ -72,9 +72,7 @@ class Rank(Step):
         for sample, out in zip(values.T, result.T, strict=True):
             order, doubled = doubled_ranks(sample)
             complete = len(order) == len(sample)
-            out[order] = (
-                _normal_scores(len(order))[doubled] if complete else ndtri(doubled / (2 * len(order)))
-            )
+            out[order] = _normal_scores(len(order))[doubled] if complete else ndtri(doubled / (2 * len(order)))
         return result
 
 
@@ -151,9 +149,7 @@ def fit_step(name: str, values: Floats, training: Ints, recipe: Recipe) -> Step:
     return {"rank": Rank, "log2": Log2, "sample-z": SampleZ}[name]()
 
 
-def fit_steps(
-    names: Sequence[str], values: Floats, training: Ints, recipe: Recipe
-) -> tuple[list[Step], Floats]:
+def fit_steps(names: Sequence[str], values: Floats, training: Ints, recipe: Recipe) -> tuple[list[Step], Floats]:
     """Fit the steps in turn on the `training` columns, and apply them to every column."""
     steps: list[Step] = []
     applied = 0

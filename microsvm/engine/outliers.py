@@ -18,12 +18,13 @@ FEWEST_SAMPLES = 6
 class Envelope:
     """Each gene's training mean and variance, and how far from them a sample may lie.
 
-    The distance is the root mean square z-score. With `markers`, the values are normal scores of ranks and
-    the distance is the mean of the largest z-scores in their upper half: another tissue switches a few
-    genes on or off, whereas a noisy array mostly disturbs those that are not expressed.
+    The plain distance is the root mean square z-score. An envelope of markers takes normal scores of ranks, and
+    looks at the largest z-scores in their upper half: another tissue switches a few genes on or off, whereas a
+    noisy array disturbs them all, and the silent ones most.
     """
 
-    markers: bool
+    # Only in an envelope of markers: the plain one on the same values, which measures the array's noise.
+    noise: "Envelope | None"
     mean: Floats
     variance: Floats
     # Added to every variance, so that a gene that hardly varied in training cannot decide alone.
@@ -40,14 +41,15 @@ class Envelope:
             counts, mean[genes], squares = observed_moments(_seen(values[genes], markers), np.arange(size))
             variance[genes] = squares / np.maximum(counts - 1, 1)
         cushion = 0.1 * float(variance.mean()) or 1e-30
-        distances = cls(markers, mean, variance, cushion, 0).distances(values, left_out_of=size)
+        noise = cls.fit(values, labels, markers=False) if markers else None
+        distances = cls(noise, mean, variance, cushion, 0).distances(values, left_out_of=size)
         typical = float(np.median(distances))
         if markers:
             classes = [float(np.median(distances[labels == label])) for label in np.unique(labels)]
             limit = max(1.8 * typical, 1.1 * max(classes))
         else:
             limit = max(2.5 * typical, 1.5 * float(distances.max()))
-        return cls(markers, mean, variance, cushion, limit)
+        return cls(noise, mean, variance, cushion, limit)
 
     def excludes(self, values: Floats) -> Mask:
         return self.distances(values) > self.limit
@@ -56,7 +58,7 @@ class Envelope:
         """For the n training samples, `left_out_of=n` measures each from the others."""
 
         def measure(samples: slice) -> Floats:
-            squares = np.subtract(_seen(values[:, samples], self.markers).T, self.mean, order="C")
+            squares = np.subtract(_seen(values[:, samples], self.noise is not None).T, self.mean, order="C")
             squares *= squares
             np.fmax(squares, 0, out=squares)  # a missing cell counts as the mean
             variance = self.variance
@@ -64,13 +66,14 @@ class Envelope:
                 variance = np.maximum(variance * (n - 1) - squares * (n / (n - 1)), 0) / (n - 2)
                 squares *= (n / (n - 1)) ** 2
             squares /= variance + self.cushion
-            if not self.markers:
+            if self.noise is None:
                 return np.sqrt(squares.mean(axis=1))
             count = max(10, int(MARKER_SHARE * len(values)))
             squares.partition(-count, axis=1)
             return np.sqrt(squares[:, -count:]).mean(axis=1)
 
-        return np.concatenate(in_threads(measure, blocks(values.shape[1], max(8, (1 << 16) // len(values)))))
+        result = np.concatenate(in_threads(measure, blocks(values.shape[1], max(8, (1 << 16) // len(values)))))
+        return result / np.sqrt(self.noise.distances(values, left_out_of) + 1e-30) if self.noise else result
 
 
 def _seen(values: Floats, markers: bool) -> Floats:

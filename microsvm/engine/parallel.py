@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
@@ -43,6 +43,20 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         return [function(item) for item in items]
     with ThreadPoolExecutor(_threads) as pool:
         return list(pool.map(function, items))
+
+
+def pipelined(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, but a second thread works on one item, in order, while this one makes the next."""
+    if _threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        pending = []
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 1:
+                yield pending.pop(0).result()
+        yield from (future.result() for future in pending)
 
 
 def _no_progress(label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
@@ -92,9 +106,7 @@ class Workers:
             if len(items) == 2 or seconds * (len(items) - 1) < SECONDS_WORTH_WORKERS:
                 yield from (function(shared, item) for item in items[1:])
             else:
-                yield from self._on_processes(
-                    function, shared, items[1:], int(SECONDS_PER_BATCH / seconds) + 1
-                )
+                yield from self._on_processes(function, shared, items[1:], int(SECONDS_PER_BATCH / seconds) + 1)
 
     def _on_processes(self, function: Any, shared: Any, items: Sequence[Any], batch: int) -> Iterator[Any]:
         # A forked worker shares the parent's matrix and imports; joblib's would repeat both.
@@ -121,7 +133,7 @@ class Workers:
         remote = self._scattered[id(shared)][1]
         size = len(items) // BATCHES_ON_A_CLUSTER + 1
         tasks = (
-            joblib.delayed(_run_remotely)(function, remote, _Batch(items[start : start + size]))
+            joblib.delayed(_run_remotely)(function, [remote], _Batch(items[start : start + size]))
             for start in range(0, len(items), size)
         )
         with joblib.parallel_config(backend="dask", client=self.client):
@@ -172,9 +184,10 @@ def _run_inherited(item: Any) -> Any:
     return _inherited(item)
 
 
-def _run_remotely(function: Any, shared: Any, batch: _Batch) -> list[Any]:
+def _run_remotely(function: Any, shared: list[Any], batch: _Batch) -> list[Any]:
+    """`shared` comes in a list, or joblib would scatter the reference to it as if that were the data."""
     _limit_blas()
-    return [function(shared, item) for item in batch.items]
+    return [function(shared[0], item) for item in batch.items]
 
 
 @cache

@@ -59,9 +59,7 @@ def permutation_test(
     statistic = GeneStatistic(training, recipe)
     shuffler = Shuffler(training.labels, training.groups, strata)
     if strata is not None and shuffler.count == 1:
-        raise DataError(
-            "the labels cannot be shuffled, since each block holds one class. Use --groups for patients."
-        )
+        raise DataError("the labels cannot be shuffled, since each block holds one class. Use --groups for patients.")
     scores = statistic(training.labels[None])[:, :, 0]
     sizes = np.abs(scores).ravel()
     order = np.argsort(sizes, kind="stable")
@@ -72,7 +70,7 @@ def permutation_test(
     count = min(count, shuffler.count)
     # Shuffled, so that the ones that make the curves are a fair sample.
     every = np.random.default_rng(recipe.seed).permutation(shuffler.every()) if is_exhaustive else None
-    parts = blocks(count, int(np.clip((1 << 22) // sizes.size, 16, 128)))
+    parts = blocks(count, int(np.clip((1 << 21) // sizes.size, 32, 128)))
     batches = [(part, None if every is None else every[part]) for part in parts]
     kept = np.empty((*scores.shape, min(count, _curve_limit(sizes.size))), dtype=np.float32)
     reached = np.zeros((2, sizes.size), dtype=np.int64)
@@ -102,7 +100,7 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
 
 def _curve_limit(tests: int) -> int:
     """How many shuffles make the curves. Exact percentiles need each one's scores to be kept."""
-    return max(min((1 << 23) // tests, 10_000), min((1 << 26) // tests, 1000), 100)
+    return max(min((1 << 23) // tests, 10_000), min((1 << 24) // tests, 1000), 200)
 
 
 def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> tuple[Ints, Floats]:
@@ -138,9 +136,7 @@ def _curves(scores: Floats, kept: Floats) -> tuple[list[Floats], Mask]:
     order = np.lexsort((nearness, scores), axis=1)
     ordered = np.take_along_axis(scores, order, axis=1)
     beyond = [int(level * shuffles) for level in LEVELS]
-    curves = [
-        np.where(ordered > 0, kept[:, :, -1 - count], kept[:, :, count]).astype(float) for count in beyond
-    ]
+    curves = [np.where(ordered > 0, kept[:, :, -1 - count], kept[:, :, count]).astype(float) for count in beyond]
     clear = np.sign(ordered) * (ordered - curves[1]) > 1e-6 * np.abs(ordered)  # beyond float32's rounding
     from_below = np.logical_and.accumulate(clear & (ordered < 0), axis=1)
     from_above = np.logical_and.accumulate((clear & (ordered > 0))[:, ::-1], axis=1)[:, ::-1]

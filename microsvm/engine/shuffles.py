@@ -30,9 +30,7 @@ class Shuffler:
         """How many different labellings there are."""
         total = 1
         for pool in self._pools:
-            total *= math.factorial(len(pool)) // math.prod(
-                map(math.factorial, np.bincount(self._labels[pool]))
-            )
+            total *= math.factorial(len(pool)) // math.prod(map(math.factorial, np.bincount(self._labels[pool])))
         return total
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:

@@ -42,9 +42,7 @@ def solve_sphere(kernel: Floats) -> Floats:
 
     # Given minus the squared distances, the one-class SVM's dual is the sphere's.
     norms = kernel.diagonal()
-    return _solve(
-        OneClassSVM(nu=1 / len(kernel), **_settings(kernel)), 2 * kernel - norms - norms[:, None], None
-    )
+    return _solve(OneClassSVM(nu=1 / len(kernel), **_settings(kernel)), 2 * kernel - norms - norms[:, None], None)
 
 
 def _settings(kernel: Floats) -> dict[str, Any]:

@@ -48,11 +48,7 @@ def arrange(
         by_sample[:, genes] = values[gene_rows[genes]].T
 
     in_threads(copy, parts)
-    keys = [
-        key
-        for part in in_threads(lambda rows: _keys(by_sample[rows]), blocks(len(labels), 64))
-        for key in part
-    ]
+    keys = [key for part in in_threads(lambda rows: _keys(by_sample[rows]), blocks(len(labels), 64)) for key in part]
     classes = sorted(set(labels))
     codes = np.searchsorted(np.array(classes, dtype=object), np.array(labels, dtype=object))
     order = np.array(sorted(range(len(keys)), key=lambda place: (keys[place], codes[place])))
@@ -80,10 +76,7 @@ def fingerprint(sample: Floats) -> bytes:
 
 def _keys(samples: Floats) -> list[tuple[bytes, bytes]]:
     # The pattern of rises comes first because taking logarithms or ranks leaves it, and so the folds, alone.
-    return [
-        (hashlib.sha256(np.packbits(row[1:] > row[:-1]).tobytes()).digest(), fingerprint(row))
-        for row in samples
-    ]
+    return [(hashlib.sha256(np.packbits(row[1:] > row[:-1]).tobytes()).digest(), fingerprint(row)) for row in samples]
 
 
 def _join(first: Ints, second: Ints) -> Ints:

@@ -19,7 +19,6 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.selection import Crossing
 from microsvm.engine.shuffles import Shuffler
 from microsvm.engine.study import Study
-from microsvm.errors import DataError
 
 Split = tuple[Ints, Ints]  # training samples, held-out samples
 
@@ -48,9 +47,7 @@ class CrossValidation:
     fits: list[FitRecord]
 
     def outcome(self, study: Study, positive: int, thresholds: Thresholds) -> Outcome:
-        calls = [
-            Calls(scores, held_out_confidence(scores, study.labels, study.groups)) for scores in self.scores
-        ]
+        calls = [Calls(scores, held_out_confidence(scores, study.labels, study.groups)) for scores in self.scores]
         # Each fold's class ratio shifts all its scores, which drags a pooled AUC below 0.5 on noise.
         first = self.folds[0]
         pooled = first.is_level or len(first) == len(np.unique(study.groups))
@@ -68,11 +65,7 @@ def fit_and_score(cohort: Cohort, split: Split, labels: Ints, recipe: Recipe) ->
 def cross_validate(
     cohort: Cohort, labels: Ints, recipe: Recipe, repeats: list[Folds], workers: Workers, label: str = "Folds"
 ) -> CrossValidation:
-    if not all(folds.can_train_all(labels) for folds in repeats):
-        raise DataError(
-            "a fold would train on one class only. Cross-validation needs two classes with at least two "
-            "samples each, from different groups and not copies of each other."
-        )
+    """Every fold must have two classes to train on."""
     cohort.prepare(recipe, labels)
     places = [(repeat, fold) for repeat, folds in enumerate(repeats) for fold in range(len(folds))]
     run = partial(_run_fold, repeats=repeats, labels=labels, recipe=recipe)

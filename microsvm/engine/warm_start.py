@@ -25,9 +25,7 @@ class SvmSequence:
         self._program = _Program(np.where(positive, 0, -costs[0]), np.where(positive, costs[1], 0), 0)
 
     def solve(self, kernel: Floats) -> Floats:
-        return self._program.solve(
-            kernel, self._signs, lambda: solve_svm(kernel, self._positive, self._costs)[0]
-        )
+        return self._program.solve(kernel, self._signs, lambda: solve_svm(kernel, self._positive, self._costs)[0])
 
 
 class SphereSequence:
@@ -68,9 +66,7 @@ class _Program:
                 return None
             guess = np.where(is_free, 0, guess)
             block = submatrix(kernel, free, free)
-            block += (
-                1  # a centred kernel is singular; under the sum's constraint, a constant moves only the bias
-            )
+            block += 1  # a centred kernel is singular; under the sum's constraint, a constant moves only the bias
             sides = np.ones((2, len(free)))
             sides[0] = (target - kernel @ guess)[free]
             _, solved, failed = dposv(block.T, sides.T, lower=True, overwrite_a=True, overwrite_b=True)
@@ -83,9 +79,7 @@ class _Program:
             outside = (guess < low) | (guess > high)
             pulled_in = ~is_free & (np.where(guess == low, -slope, slope) > TOLERANCE)
             if not (outside | pulled_in).any():
-                is_sound = (
-                    np.abs(slope[free]).max() < TOLERANCE and abs(guess.sum() - self._total) < TOLERANCE
-                )
+                is_sound = np.abs(slope[free]).max() < TOLERANCE and abs(guess.sum() - self._total) < TOLERANCE
                 return guess if is_sound else None
             is_free = (is_free & ~outside) | pulled_in
             guess = np.minimum(np.maximum(guess, low), high)

@@ -13,9 +13,7 @@ def is_cls(lines: Lines) -> bool:
     head = lines.peek(3)
     if not head:
         return False
-    is_bare = (
-        len(head) == 1 and not re.search(r"[,;\t][^\d\s]", head[0].text) and len(head[0].text.split()) > 2
-    )
+    is_bare = len(head) == 1 and not re.search(r"[,;\t][^\d\s]", head[0].text) and len(head[0].text.split()) > 2
     return is_bare or head[0].text.lower().startswith("#numeric") or bool(CLS_START.fullmatch(head[0].text))
 
 
@@ -23,9 +21,7 @@ def read_cls(lines: Lines, order: str | None) -> list[str]:
     """`order` is `--cls-order`: how numbers on the last line refer to the names on the second."""
     first = lines.take("its header")
     if first.text.lower().startswith("#numeric"):
-        raise DataError(
-            "it is a continuous CLS file, and microsvm needs classes. Cut the values into classes first."
-        )
+        raise DataError("it is a continuous CLS file, and microsvm needs classes. Cut the values into classes first.")
     header = CLS_START.fullmatch(first.text)
     if not header:
         return _words(first.text)
@@ -86,8 +82,7 @@ def _meaning(used: list[str], names: list[str], order: str | None) -> dict[str, 
     if order or (readings["index"] == readings["appearance"] and not are_names):
         return readings[order or "index"]
     index, appearance = (
-        ", ".join(f"{label} = {readings[way][label]}" for label in used[:6])
-        for way in ("index", "appearance")
+        ", ".join(f"{label} = {readings[way][label]}" for label in used[:6]) for way in ("index", "appearance")
     )
     raise DataError(
         f"its labels can be read in two ways.\n  --cls-order index       {index}  (as GenePattern reads it)\n"

@@ -22,9 +22,7 @@ def read_probe_map(path: str) -> dict[str, set[str]]:
     sheet = read_sheet(path)
     if len(sheet.header) < 2:
         raise DataError(f"{display_name(path)}: it needs two columns, the probe ids and their genes.")
-    column = next(
-        (place for place, name in enumerate(sheet.header) if place and "symbol" in heading_key(name)), 1
-    )
+    column = next((place for place, name in enumerate(sheet.header) if place and "symbol" in heading_key(name)), 1)
     genes: dict[str, set[str]] = defaultdict(set)
     for row in sheet.rows:
         genes[row[0]] |= {gene.strip() for gene in row[column].split("///")} - set(_NO_GENE)

@@ -128,9 +128,7 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         positive = find_class(labelling.positive or max(labels), sorted(set(labels)), "--positive")
     with blame(read.source):
         require_memory(read.values.nbytes, "holding the study")
-        study = arrange(
-            read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist()
-        )
+        study = arrange(read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist())
         samples = [read.samples[column] for column in study.sample_columns]
         _check_samples(study, samples)
     log.info(
@@ -157,9 +155,7 @@ def _check_classes(labels: list[str]) -> None:
             f"there is only one class, {describe_classes(labels)}, and two are needed. Check the labels and --classes."
         )
     if len(sizes) == len(labels) > 2:
-        raise DataError(
-            "every sample has a class of its own. Choose the column of classes with --label-column."
-        )
+        raise DataError("every sample has a class of its own. Choose the column of classes with --label-column.")
     if single := sorted(name for name, size in sizes.items() if size == 1):
         log.warning(
             "Only one sample has the class %s. If that is a typing error, mend it; --classes leaves it out.",

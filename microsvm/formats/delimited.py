@@ -16,15 +16,14 @@ from microsvm.formats.text import Line, Lines, filled, find_separator, skip_to_h
 log = logging.getLogger(__name__)
 
 _GENE_HEADING = re.compile(r"(gene|probe|feature|symbol|idref|transcript|ensembl|entrez|mirna|protein)")
+_ID_HEADING = re.compile(r"id|name|(gene|probe(set)?|feature|sample|patient)(s|ids?|names?)?|idref")
 _SAMPLE_HEADING = re.compile(r"(sample|patient|subject|array|specimen|barcode)")
 # Headings that mark an annotation even where its cells are numbers.
 GENE_ANNOTATIONS = re.compile(
     r"description|(gene)?(symbol|title|name)|entrez(gene)?(id)?|geneid|locuslink|chr(om(osome)?)?|"
     r"start|end|stop|position|strand|(gene)?length|gweight|total|sum|mean|average"
 )
-CLASS_HEADINGS = re.compile(
-    r"(class(es)?|labels?|target|diagnosis|phenotype|outcome|subtype|group|condition|type)"
-)
+CLASS_HEADINGS = re.compile(r"(class(es)?|labels?|target|diagnosis|phenotype|outcome|subtype|group|condition|type)")
 _SAMPLE_ANNOTATIONS = re.compile(
     CLASS_HEADINGS.pattern + r"|batch|status|response|age|sex|gender|stage|grade|patient(id)?|eweight|"
     r"(grand)?total|sum|mean|average"
@@ -35,9 +34,7 @@ _KINDS = {"\t": "TSV", ",": "CSV"}
 def read_delimited(lines: Lines, expected: Expected) -> Expression:
     separator = find_separator(lines.peek())
     if separator is None:
-        raise DataError(
-            "it is not a table of genes and samples: no tab, comma or semicolon separates its cells."
-        )
+        raise DataError("it is not a table of genes and samples: no tab, comma or semicolon separates its cells.")
     skip_to_header(lines, separator)
     first = next(whole_rows(lines, separator))
     rows = [split(line.text, separator) for line in lines.peek()]
@@ -76,9 +73,7 @@ def _full_header(line: Line, separator: str, rows: list[list[str]]) -> list[str]
     header = [tidy(cell) for cell in filled(cells)]
     numbers = [cell for cell in header[1:] if cell and parse_number(cell) is not None]
     if len(numbers) > len(header[1:]) / 2 and any(re.search(r"^-|\.\d*[1-9]", cell) for cell in numbers):
-        raise DataError(
-            f"line {line.number} holds values where the header should be. Add a row of names on top."
-        )
+        raise DataError(f"line {line.number} holds values where the header should be. Add a row of names on top.")
     # R's write.table leaves out the corner cell.
     widths = [len(filled(row)) for row in rows]
     if widths and max(widths) == len(header) + 1 and 2 * widths.count(max(widths)) > len(widths):
@@ -90,9 +85,7 @@ def _full_header(line: Line, separator: str, rows: list[list[str]]) -> list[str]
 
 def _is_note(row: list[str]) -> bool:
     """A row of words where the numbers should be, such as one of classes."""
-    return len(row) > 2 and all(
-        is_mostly_words([cell]) for cell in row[1:] if cell.strip().lower() not in MISSING
-    )
+    return len(row) > 2 and all(is_mostly_words([cell]) for cell in row[1:] if cell.strip().lower() not in MISSING)
 
 
 def _layout(separator: str, header: list[str], rows: list[list[str]]) -> tuple[Layout, bool]:
@@ -103,15 +96,12 @@ def _layout(separator: str, header: list[str], rows: list[list[str]]) -> tuple[L
         if column >= len(header) or (not header[column] and not any(map(str.strip, cells))):
             continue
         is_numeric = all(cell.replace(".", "").lstrip("-").isdigit() for cell in (cells[0], cells[-1]))
-        is_text = not is_numeric and (
-            is_mostly_words(cells) or GENE_ANNOTATIONS.fullmatch(heading_key(header[column]))
-        )
+        is_text = not is_numeric and (is_mostly_words(cells) or GENE_ANNOTATIONS.fullmatch(heading_key(header[column])))
+        is_text = is_text or _ID_HEADING.fullmatch(heading_key(header[column]))
         (words if is_text else values).append(column)
     names = _name_column(header, rows, words, min(words + values, default=0))
     # Any unnamed column of numbers before the names only counts the rows.
-    values = [
-        column for column in values if column != names and (header[column] or names is None or column > names)
-    ]
+    values = [column for column in values if column != names and (header[column] or names is None or column > names)]
     texts = [column for column in words if column != names]
     return Layout(separator, header, texts if names is None else [names, *texts], values), names is not None
 
@@ -139,9 +129,7 @@ def _name_column(header: list[str], rows: list[list[str]], words: list[int], fir
     return next((column for column in words if not CLASS_HEADINGS.fullmatch(keys[column])), None)
 
 
-def _without_notes(
-    lines: Lines, layout: Layout, wanted: set[str], notes: dict[str, list[str]]
-) -> Iterator[Line]:
+def _without_notes(lines: Lines, layout: Layout, wanted: set[str], notes: dict[str, list[str]]) -> Iterator[Line]:
     """Take out the rows of words at the top, and any further down that is named like an annotation."""
     at_top = True
     for line in lines:
@@ -163,9 +151,7 @@ def _without_notes(
         yield line
 
 
-def _genes_are_rows(
-    rows: list[str], columns: list[str], corner: str, notes: list[str], expected: Expected
-) -> bool:
+def _genes_are_rows(rows: list[str], columns: list[str], corner: str, notes: list[str], expected: Expected) -> bool:
     if expected.genes_in:
         return expected.genes_in == "rows"
 
@@ -201,9 +187,7 @@ def _without_numeric_notes(table: Expression, wanted: set[str], noted: list[str]
     genes = np.ones(len(table.genes), dtype=bool)
     for row, name in enumerate(table.genes):
         could_be_word = not name[-1:].isdigit() and not name.endswith("_at")
-        if (could_be_word or wanted) and (
-            (key := heading_key(name)) in wanted or _SAMPLE_ANNOTATIONS.fullmatch(key)
-        ):
+        if (could_be_word or wanted) and ((key := heading_key(name)) in wanted or _SAMPLE_ANNOTATIONS.fullmatch(key)):
             notes[name] = ["" if np.isnan(value) else f"{value:.15g}" for value in table.values[row]]
             genes[row] = False
     samples = np.array([not GENE_ANNOTATIONS.fullmatch(heading_key(name)) for name in table.samples])

@@ -22,16 +22,12 @@ from microsvm.formats.text import Lines, lines_of
 log = logging.getLogger(__name__)
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_DATE = re.compile(
-    rf"(?i)\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{{2,4}}"
-)
+_DATE = re.compile(rf"(?i)\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{{2,4}}")
 
 
 def read_expression(path: str, expected: Expected | None = None) -> Expression:
     with open_source(path) as source:
-        return expression_from(
-            source, None if source.head.startswith(HDF5_MAGIC) else lines_of(source), expected
-        )
+        return expression_from(source, None if source.head.startswith(HDF5_MAGIC) else lines_of(source), expected)
 
 
 def expression_from(source: Source, lines: Lines | None, expected: Expected | None = None) -> Expression:
@@ -56,9 +52,7 @@ def _read_text(lines: Lines, expected: Expected) -> Expression:
         if line.text[:20].lstrip('"').lower().startswith(GEO_START):
             return read_series_matrix(lines)
     if head[0].text.startswith("ODF "):
-        raise DataError(
-            "it is an ODF file, GenePattern's format for results. Give the GCT or RES that it came from."
-        )
+        raise DataError("it is an ODF file, GenePattern's format for results. Give the GCT or RES that it came from.")
     if CLS_START.fullmatch(head[0].text):
         raise DataError("it is a CLS file of labels, not an expression matrix. Give it with -l.")
     return read_delimited(lines, expected)
@@ -72,9 +66,7 @@ def _named(expression: Expression) -> Expression:
     if "" in samples:
         raise DataError(f"sample number {samples.index('') + 1} has no name. Give it one, or take it out.")
     if len(longest := max(*genes, *samples, key=len)) > LONGEST_NAME:
-        raise DataError(
-            f"the name {some([longest])} is past the limit of {LONGEST_NAME:,} characters. Shorten it."
-        )
+        raise DataError(f"the name {some([longest])} is past the limit of {LONGEST_NAME:,} characters. Shorten it.")
     if "" not in genes:
         return expression
     rows = np.flatnonzero([bool(gene) for gene in genes])

@@ -34,14 +34,10 @@ def read_folds(path: str, dataset: Dataset) -> list[Folds]:
     sheet = read_sheet(path)
     with blame(display_name(path)):
         if twice := repeated(dataset.samples):
-            raise DataError(
-                f"folds go by name, and {dataset.source} repeats {some(twice)}. Rename those samples."
-            )
+            raise DataError(f"folds go by name, and {dataset.source} repeats {some(twice)}. Rename those samples.")
         if sheet.find("sample") is None or sheet.find("fold") is None:
             raise DataError("it needs the columns 'sample' and 'fold', as --save-folds writes them.")
-        rows = list(
-            zip(*(_column(sheet, name) for name in ("repeat", "sample", "fold", "unused_in")), strict=True)
-        )
+        rows = list(zip(*(_column(sheet, name) for name in ("repeat", "sample", "fold", "unused_in")), strict=True))
         repeats = dict.fromkeys(row[0] for row in rows) or {"": None}
         return [_folds([row[1:] for row in rows if row[0] == repeat], dataset) for repeat in repeats]
 
@@ -60,8 +56,7 @@ def _folds(rows: list[tuple[str, ...]], dataset: Dataset) -> Folds:
     if absent := [sample for sample, row in zip(dataset.samples, ours, strict=True) if not row[1]]:
         raise DataError(f"it gives no fold for {some(absent)}. Add a row for every sample in each repeat.")
     numbers = {
-        name: fold
-        for fold, name in enumerate(sorted({row[1] for row in ours}, key=lambda name: (len(name), name)))
+        name: fold for fold, name in enumerate(sorted({row[1] for row in ours}, key=lambda name: (len(name), name)))
     }
     fold_of = np.array([numbers[row[1]] for row in ours])
     groups = dataset.study.groups

@@ -51,9 +51,7 @@ class GeneList:
         return min((mark.split("/")[0] for mark in self.fingerprints), default=None)
 
 
-def fingerprint_column(
-    method: str, values: Floats, genes: GeneNames, samples: list[str], rows: int
-) -> list[str]:
+def fingerprint_column(method: str, values: Floats, genes: GeneNames, samples: list[str], rows: int) -> list[str]:
     contents = _content_tokens(values)
     tag = f"{method}/{_set_token(contents)}"
     pairs = sorted(content + _name_token(name) for content, name in zip(contents, samples, strict=True))
@@ -69,9 +67,7 @@ def read_gene_list(path: str, genes: GeneNames) -> GeneList:
         rows = [row for row in sheet.rows[has_header:] if not row[0].startswith("#")]
         if place is None:  # a table from `select` that lost its header has the ranks first
             known = set(genes.ids)
-            place = max(
-                range(len(keys)), key=lambda column: (sum(row[column] in known for row in rows), -column)
-            )
+            place = max(range(len(keys)), key=lambda column: (sum(row[column] in known for row in rows), -column))
         listed = list(dict.fromkeys(row[place] for row in rows if row[place]))
         if not listed:
             raise DataError("it lists no genes. Give one id on each line, or a table from `microsvm select`.")
@@ -83,9 +79,7 @@ def read_gene_list(path: str, genes: GeneNames) -> GeneList:
             )
     wanted = {genes.ids[row] for row in found if row is not None}
     marks = {cell for row in rows for cell in row[1:] if _is_fingerprint(cell)}
-    return GeneList(
-        display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), frozenset(marks)
-    )
+    return GeneList(display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), frozenset(marks))
 
 
 def samples_seen(listed: GeneList, values: Floats, genes: GeneNames, samples: list[str]) -> list[str] | None:
@@ -107,9 +101,7 @@ def samples_seen(listed: GeneList, values: Floats, genes: GeneNames, samples: li
         tokens = [packed[start : start + _TOKEN] for start in range(0, len(packed), _TOKEN)]
         # Values can be compared only over the same genes. Otherwise the names are all there is to go on.
         same_genes = gene_token == _gene_token(genes)
-        ours, theirs = (
-            (contents, set(tokens[::2])) if same_genes else (map(_name_token, samples), set(tokens[1::2]))
-        )
+        ours, theirs = (contents, set(tokens[::2])) if same_genes else (map(_name_token, samples), set(tokens[1::2]))
         seen |= {place for place, token in enumerate(ours) if token in theirs}
     return [samples[place] for place in sorted(seen)]
 

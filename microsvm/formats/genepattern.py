@@ -16,15 +16,11 @@ RES_START = re.compile(r'(?i)"?description"?([\t,;])"?accession"?\1[^\t,;]+\1\1?
 def read_gct(lines: Lines) -> Expression:
     version = re.sub(r"\D", "", lines.take("its version").text)
     if version not in ("12", "13"):
-        raise DataError(
-            f"GCT {'.'.join(version)} is not a version that microsvm reads. Save it as GCT 1.2 or 1.3."
-        )
+        raise DataError(f"GCT {'.'.join(version)} is not a version that microsvm reads. Save it as GCT 1.2 or 1.3.")
     line = lines.take("its dimensions")
     sizes = re.findall(r'[^\s,;|"]+', line.text)
     if len(sizes) not in (2, 4) or not all(re.fullmatch(r"[0-9]{1,18}", size) for size in sizes):
-        raise DataError(
-            f"line {line.number} should give the numbers of genes and samples, such as '7129<tab>38'."
-        )
+        raise DataError(f"line {line.number} should give the numbers of genes and samples, such as '7129<tab>38'.")
     genes, samples, gene_notes, sample_notes = [*map(int, sizes), int(version == "12"), 0][:4]
     check_shape(genes, samples)
     require_memory(16 * genes * samples, f"reading {genes:,} genes x {samples:,} samples")
@@ -44,9 +40,7 @@ def read_gct(lines: Lines) -> Expression:
     body = read_body(lines, Layout(separator, header, range(lead), range(lead, len(header))))
     _check_count(line.number, genes, len(body.values))
     descriptions = describe_genes(dict(zip(header[1:], body.texts[1:], strict=False)), genes)
-    return Expression(
-        f"GCT {'.'.join(version)}", body.values, body.texts[0], header[lead:], descriptions, annotations
-    )
+    return Expression(f"GCT {'.'.join(version)}", body.values, body.texts[0], header[lead:], descriptions, annotations)
 
 
 def read_res(lines: Lines) -> Expression:
@@ -55,18 +49,14 @@ def read_res(lines: Lines) -> Expression:
     separator = find_separator([first]) or "\t"
     header = [tidy(cell) for cell in filled(split(first.text, separator))]
     if any(header[3::2]):
-        raise DataError(
-            f"line {first.number}: in a RES header, each sample name is followed by an empty cell."
-        )
+        raise DataError(f"line {first.number}: in a RES header, each sample name is followed by an empty cell.")
     # The line of scan notes between the header and the count may be blank, and so already gone.
     for _ in range(2):
         line = lines.take("its number of genes")
         if count := re.fullmatch(r"\s*([0-9]{1,18})[\s,;]*", line.text):
             break
     else:
-        raise DataError(
-            f"line {line.number} should give the number of genes, as the third line of a RES file does."
-        )
+        raise DataError(f"line {line.number} should give the number of genes, as the third line of a RES file does.")
     columns = range(2, len(header), 2)
     check_shape(int(count[1]), len(columns))
     body = read_body(lines, Layout(separator, [*header, ""], (1, 0), columns))

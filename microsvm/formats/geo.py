@@ -26,9 +26,7 @@ def read_series_matrix(lines: Lines) -> Expression:
         )
     body = read_body(_table(lines), Layout(separator, header, [0], range(1, len(header))))
     annotations = _annotations([split(line.text, separator) for line in notes], len(header) - 1)
-    return Expression(
-        "GEO series matrix", body.values, body.texts[0], header[1:], [""] * len(body.values), annotations
-    )
+    return Expression("GEO series matrix", body.values, body.texts[0], header[1:], [""] * len(body.values), annotations)
 
 
 def _starts(line: Line, mark: str) -> bool:

@@ -24,9 +24,7 @@ def read_hdf5(data: bytes) -> Expression:
             elif "X" in file and "obs" in file:
                 expression = _read_h5ad(file)
             else:
-                raise DataError(
-                    "it is HDF5, but neither GCTX nor an h5ad with a matrix X. Convert it to one of those."
-                )
+                raise DataError("it is HDF5, but neither GCTX nor an h5ad with a matrix X. Convert it to one of those.")
     except DataError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
@@ -52,18 +50,12 @@ def _read_gctx(file: Any) -> Expression:
     matrix = file["0/DATA/0/matrix"]
     _check_size(matrix.shape)
     rows, columns = (
-        {
-            tidy(name): _texts(cells)
-            for name, cells in file[f"0/META/{axis}"].items()
-            if cells.shape == (size,)
-        }
+        {tidy(name): _texts(cells) for name, cells in file[f"0/META/{axis}"].items() if cells.shape == (size,)}
         for axis, size in zip(("ROW", "COL"), matrix.shape[::-1], strict=True)
     )
     genes, samples = rows.pop("id"), columns.pop("id")
     notes = {name: ["" if cell == "-666" else cell for cell in cells] for name, cells in columns.items()}
-    return Expression(
-        "GCTX", matrix.astype(float)[:].T, genes, samples, describe_genes(rows, len(genes)), notes
-    )
+    return Expression("GCTX", matrix.astype(float)[:].T, genes, samples, describe_genes(rows, len(genes)), notes)
 
 
 def _read_h5ad(file: Any) -> Expression:

@@ -34,9 +34,7 @@ class LabelFile:
 
     def expects(self) -> Expected:
         if isinstance(self.content, Sheet):
-            return Expected(
-                samples=frozenset(cell for column in _distinct_columns(self.content) for cell in column)
-            )
+            return Expected(samples=frozenset(cell for column in _distinct_columns(self.content) for cell in column))
         return Expected(sample_count=len(self.content))
 
 
@@ -44,9 +42,7 @@ def read_label_file(path: str, cls_order: str | None) -> LabelFile:
     with open_source(path) as source:
         lines = lines_of(source)
         if any(GCT_START.fullmatch(line.text) for line in lines.peek(1)):
-            raise DataError(
-                "it is an expression matrix, not a file of labels. Check the order of the arguments."
-            )
+            raise DataError("it is an expression matrix, not a file of labels. Check the order of the arguments.")
         content = read_cls(lines, cls_order) if is_cls(lines) else sheet_from(lines)
         return LabelFile(source.name, source.checksum(), content)
 
@@ -56,6 +52,7 @@ class SampleNotes:
 
     def __init__(self, expression: Expression, file: LabelFile | None) -> None:
         self._source = file.source if file else expression.source
+        self._has_file = file is not None
         self._own = list(expression.sample_annotations.items())
         self._sheet: list[tuple[str, list[str]]] = []
         self._cls: list[str] | None = None
@@ -77,20 +74,18 @@ class SampleNotes:
                     return _as_classes(columns[place][1])
             if headings := [heading for heading, _ in self._sheet + self._own]:
                 raise DataError(f"there is no column '{name}' for {option}. There are: {some(headings, 30)}.")
-            raise DataError(
-                f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l."
-            )
+            raise DataError(f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l.")
 
     def labels(self, name: str | None) -> list[str]:
         if name is not None:
             if self._cls is not None:
-                raise UsageError(
-                    f"{self._source} is a CLS file, which has no columns. Leave out -l or --label-column."
-                )
+                raise UsageError(f"{self._source} is a CLS file, which has no columns. Leave out -l or --label-column.")
             return self.column(name, "--label-column")
         if self._cls is not None:
             return _as_classes(self._cls)
         columns = self._sheet or self._own
+        if self._has_file and not self._sheet:
+            raise DataError(f"{self._source}: it has sample names but no column of classes. Add one.")
         if not columns:
             raise UsageError("the samples need classes. Give a CLS file or a sample sheet with -l.")
         likely = [column for column in columns if heading_key(column[0]) in ("class", "label")]
@@ -108,17 +103,15 @@ class SampleNotes:
 def choose_classes(labels: list[str], wanted: tuple[str, ...], *, strict: bool = True) -> list[str]:
     """Blank out the classes that `--classes` does not name. Unless `strict`, it may name absent ones."""
     present = sorted(set(labels) - {""})
-    if not present or (wanted and not set(map(class_key, wanted)) & set(map(class_key, present))):
-        raise DataError(
-            f"no sample has {'those classes; there are ' + some(present, 20) if present else 'a class'}. Check the labels."
-        )
+    if not present:
+        raise DataError("no sample has a class. Check the labels.")
+    if wanted and not set(map(class_key, wanted)) & set(map(class_key, present)):
+        raise DataError(f"--classes names {some(wanted)}, but the classes are {some(present, 20)}.")
     if wanted:
         chosen = {find_class(name, present + ([] if strict else [name]), "--classes") for name in wanted}
         return [label if label in chosen else "" for label in labels]
     if len(present) > MOST_CLASSES:
-        raise DataError(
-            f"{len(present):,} classes is past the limit of {MOST_CLASSES}. Is it the right column?"
-        )
+        raise DataError(f"{len(present):,} classes is past the limit of {MOST_CLASSES}. Is it the right column?")
     return labels
 
 
@@ -151,9 +144,7 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
         )
     columns = list(zip(*sheet.rows, strict=True))
     if len(columns) < 2:
-        raise DataError(
-            "it has one column, and a sample sheet needs two: the sample names and their classes."
-        )
+        raise DataError("it has one column, and a sample sheet needs two: the sample names and their classes.")
     keys = set(map(sample_key, samples)) - {""}
     matches = [len(keys & set(map(sample_key, column))) for column in columns]
     if not max(matches):
@@ -172,13 +163,9 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
     has_header = 0 not in rows
     first = {names[row]: row for row in rows if row is not None}
     for row, name in enumerate(names):
-        if name in first and [class_key(c[row]) for c in columns] != [
-            class_key(c[first[name]]) for c in columns
-        ]:
+        if name in first and [class_key(c[row]) for c in columns] != [class_key(c[first[name]]) for c in columns]:
             lines = sheet.line_numbers[first[name]], sheet.line_numbers[row]
-            raise DataError(
-                f"lines {lines[0]} and {lines[1]} differ, and both are for '{name}'. Keep one of them."
-            )
+            raise DataError(f"lines {lines[0]} and {lines[1]} differ, and both are for '{name}'. Keep one of them.")
     if absent := [sample for sample, row in zip(samples, rows, strict=True) if row is None]:
         log.warning("The sample sheet has no row for %s: %s", count(len(absent), "sample"), some(absent))
     return [
@@ -187,5 +174,5 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
             ["" if row is None else column[row] for row in rows],
         )
         for number, column in enumerate(columns)
-        if number != place and (column[0] or not has_header) and any(column[1:])
+        if number != place and (column[0] or not has_header) and any(column[has_header:])
     ]

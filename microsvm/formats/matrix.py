@@ -20,9 +20,7 @@ class Expression:
 
     def with_genes(self, rows: Ints, values: Floats | None = None) -> "Expression":
         """Only these rows, with new `values` for them if any are given."""
-        genes, descriptions = (
-            [names[row] for row in rows.tolist()] for names in (self.genes, self.descriptions)
-        )
+        genes, descriptions = ([names[row] for row in rows.tolist()] for names in (self.genes, self.descriptions))
         values = self.values[rows] if values is None else values
         return replace(self, values=values, genes=genes, descriptions=descriptions)
 

@@ -96,7 +96,7 @@ def _damaged(error: Exception) -> DataError:
 
 
 def _try_out(saved: SavedModel) -> None:
-    """Show that the parts fit together, by calling one made-up sample."""
+    """Show that the parts fit together, by calling some made-up samples."""
     genes, model = saved.genes, saved.model
     texts = (
         saved.microsvm_version,
@@ -107,14 +107,15 @@ def _try_out(saved: SavedModel) -> None:
         *genes.anchors,
     )
     "".join(texts)  # fails on anything but text
-    sample = np.linspace(1, 2, len(genes.ids))[:, None] * max(model.brightness.high, 1e-6)
+    sample = np.linspace([1, 1, 1], [2, 3, 4], len(genes.ids)) * max(model.brightness.high, 1e-6)
     calls = model.predict(sample)
     fits = (
         len(genes.ids) == len(genes.descriptions) == len(genes.anchors)
         and len(genes.take(saved.used).ids) == len(model.selected) == len(model.fill)
-        and calls.scores.by_class.shape == (1, len(saved.classes)) == (1, len(model.class_sizes))
+        and calls.scores.by_class.shape == (3, len(saved.classes)) == (3, len(model.class_sizes))
         and saved.classes[saved.positive] is not None
         and np.isfinite(calls.scores.by_class).all()
+        and np.isfinite(calls.confidence).all()
     )
     if not fits:
         raise ValueError("its parts do not fit together")
@@ -135,9 +136,7 @@ def _encode(value: Any, arrays: dict[str, bytes]) -> Any:
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, list):
-        return tuple(
-            value if value and isinstance(value[0], str) else [_decode(item, archive) for item in value]
-        )
+        return tuple(value if value and isinstance(value[0], str) else [_decode(item, archive) for item in value])
     if not isinstance(value, dict):
         return value
     if "array" in value:

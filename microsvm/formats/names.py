@@ -73,9 +73,7 @@ def match_names(wanted: Sequence[str], offered: Sequence[str], key: Callable[[st
                 first[names[0]] = first[spare[shared][0]]
             elif spare[shared]:
                 ours, theirs = (" and ".join(f"'{name}'" for name in side) for side in (names, spare[shared]))
-                raise DataError(
-                    f"{theirs} cannot be paired one-to-one with {ours}. Spell them alike in both files."
-                )
+                raise DataError(f"{theirs} cannot be paired one-to-one with {ours}. Spell them alike in both files.")
     return [first.get(name) for name in wanted]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from microsvm.engine.arrays import Floats
+from microsvm.engine.parallel import pipelined
 from microsvm.errors import DataError
 from microsvm.formats.limits import LARGEST_VALUE, check_shape, require_memory
 from microsvm.formats.names import MISSING, tidy
@@ -17,6 +18,10 @@ CHUNK = 1 << 22
 _MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upper())]
 # A comma that cannot be separating thousands.
 _DECIMAL_COMMA = re.compile(r"(?m),(?!\d{3}(?:,|\s*$))|^\W*0,|\d{4},")
+
+
+# Line numbers, each row's text cells, and each row's values with one on a line.
+Chunk = tuple[list[int], list[list[str]], list[str]]
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,22 @@ class Body:
 
 def read_body(lines: Iterator[Line], layout: Layout) -> Body:
     if not layout.value_columns:
-        raise DataError(
-            "it has no column of numbers. Is it an expression matrix, with a header row of names?"
-        )
+        raise DataError("it has no column of numbers. Is it an expression matrix, with a header row of names?")
     converter = _Converter(layout)
     texts: list[list[str]] = []
     parts = []
-    for numbers, text_rows, value_rows in _chunks(lines, layout):
-        parts.append(converter.convert(numbers, text_rows, value_rows))
+    for text_rows, part in pipelined(converter.convert, _chunks(lines, layout)):
+        parts.append(part)
         texts += text_rows
         check_shape(len(texts), len(layout.value_columns), either_way=True)
         if len(parts) % 16 == 0:
             require_memory(8 * len(texts) * len(layout.value_columns), "reading it")
     if not parts:
         raise DataError("it has a header but no rows of values. Check that it was saved or copied whole.")
-    return Body(
-        [[tidy(cell) for cell in column] for column in zip(*texts, strict=True)], np.concatenate(parts)
-    )
+    return Body([[tidy(cell) for cell in column] for column in zip(*texts, strict=True)], np.concatenate(parts))
 
 
-def _chunks(lines: Iterator[Line], layout: Layout) -> Iterator[tuple[list[int], list[list[str]], list[str]]]:
-    """Line numbers, each row's text cells, and each row's values with one on a line."""
+def _chunks(lines: Iterator[Line], layout: Layout) -> Iterator[Chunk]:
     width, separator = len(layout.header), layout.separator
     lead = max(layout.value_columns[0], 1)
     # The usual layout, names and then numbers, is cut without a Python object for each number.
@@ -106,7 +106,10 @@ class _Converter:
         self.layout = layout
         self.decimal_mark: str | None = None
 
-    def convert(self, numbers: list[int], text_rows: list[list[str]], value_rows: list[str]) -> Floats:
+    def convert(self, chunk: Chunk) -> tuple[list[list[str]], Floats]:
+        return chunk[1], self._values(*chunk)
+
+    def _values(self, numbers: list[int], text_rows: list[list[str]], value_rows: list[str]) -> Floats:
         import pyarrow
         from pyarrow import csv
 
@@ -114,9 +117,7 @@ class _Converter:
         if self.decimal_mark is None and "." in text:
             self.decimal_mark = "."
         elif (
-            self.decimal_mark is None
-            and "," in text
-            and (self.layout.separator == ";" or _DECIMAL_COMMA.search(text))
+            self.decimal_mark is None and "," in text and (self.layout.separator == ";" or _DECIMAL_COMMA.search(text))
         ):
             self.decimal_mark = ","
         try:
@@ -172,7 +173,6 @@ def is_mostly_words(cells: Iterable[str]) -> bool:
     """A spoiled number (`1,234`, `Inf`, `#DIV/0!`) is no word: it must be reported, not taken for annotation."""
     present = [cell.strip() for cell in cells if cell.strip().lower() not in MISSING]
     words = sum(
-        not re.fullmatch(r"(?i)[-+(\u2212]?([\d.,' \xa0]+(e[-+]?\d+)?|inf(inity)?)[-)%]?|#.+[!?]", c)
-        for c in present
+        not re.fullmatch(r"(?i)[-+(\u2212]?([\d.,' \xa0]+(e[-+]?\d+)?|inf(inity)?)[-)%]?|#.+[!?]", c) for c in present
     )
     return words > len(present) / 2

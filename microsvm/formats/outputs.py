@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from microsvm.errors import PlacedError, UsageError
+from microsvm.errors import PlacedError, ReaderLeft, UsageError
 
 Writer = Callable[[IO[bytes]], object]
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
@@ -27,9 +27,7 @@ def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
     for path in outputs:
         identity = _identity(path, sys.stdout)
         if identity in read and isinstance(identity, tuple):
-            raise UsageError(
-                f"{path} would overwrite the input {read[identity]}. Choose another name for the output."
-            )
+            raise UsageError(f"{path} would overwrite the input {read[identity]}. Choose another name for the output.")
         if identity in written and identity != _identity(os.devnull, sys.stdout):
             raise UsageError(
                 f"two outputs would go to {'standard output' if path == '-' else path}. Give each its own file."
@@ -49,7 +47,7 @@ def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
 def write_outputs(outputs: list[tuple[str, Writer]]) -> None:
     """Files are written under other names, and renamed only when all are complete."""
     drafts: list[tuple[Path, str]] = []
-    reader_left = None
+    reader_left = False
     try:
         for path, write in sorted(outputs, key=lambda output: _is_stream(output[0])):
             with _naming(path):
@@ -58,12 +56,10 @@ def write_outputs(outputs: list[tuple[str, Writer]]) -> None:
                     _write_file(drafts[-1][0], path, write)
                     continue
                 try:
-                    with open(
-                        sys.stdout.fileno() if path == "-" else path, "ab", closefd=path != "-"
-                    ) as stream:
+                    with open(sys.stdout.fileno() if path == "-" else path, "ab", closefd=path != "-") as stream:
                         write(stream)
-                except BrokenPipeError as error:  # `| head` must not cost the other outputs
-                    reader_left = error
+                except BrokenPipeError:  # `| head` must not cost the other outputs
+                    reader_left = True
         for draft, target in drafts:
             with _naming(target):
                 if os.path.exists(target):
@@ -73,7 +69,7 @@ def write_outputs(outputs: list[tuple[str, Writer]]) -> None:
         for draft, _ in drafts:
             draft.unlink(missing_ok=True)
     if reader_left:
-        raise reader_left
+        raise ReaderLeft
 
 
 def _write_file(draft: Path, path: str, write: Writer) -> None:

@@ -33,13 +33,9 @@ class Sheet:
 def find_heading(headings: list[str], wanted: str) -> int | None:
     """As spelled, or else without regard to case and punctuation."""
     places = [place for place, heading in enumerate(headings) if heading == wanted]
-    places = places or [
-        place for place, heading in enumerate(headings) if heading_key(heading) == heading_key(wanted)
-    ]
+    places = places or [place for place, heading in enumerate(headings) if heading_key(heading) == heading_key(wanted)]
     if len(places) > 1:
-        raise DataError(
-            f"more than one column could be '{wanted}': {some([headings[p] for p in places])}. Rename one."
-        )
+        raise DataError(f"more than one column could be '{wanted}': {some([headings[p] for p in places])}. Rename one.")
     return places[0] if places else None
 
 

@@ -51,6 +51,4 @@ def read_study(
     order = read.genes.standard_order()
     genes = read.genes.take(order)
     y = None if read.labels is None else np.array(read.labels)
-    return StudyData(
-        read.values[order].T, y, list(genes.ids), list(genes.descriptions), read.samples, read.groups
-    )
+    return StudyData(read.values[order].T, y, list(genes.ids), list(genes.descriptions), read.samples, read.groups)

@@ -41,9 +41,7 @@ def _quoted(name: str, separator: str) -> str:
 def matrix_format(path: str) -> str:
     """The format that a file's name asks for."""
     if re.search(r"\.(res|xlsx?|gctx|h5ad)$", path.lower()):
-        raise UsageError(
-            f"{path}: microsvm writes only GCT, TSV and CSV. End the name in .gct, .tsv or .csv."
-        )
+        raise UsageError(f"{path}: microsvm writes only GCT, TSV and CSV. End the name in .gct, .tsv or .csv.")
     ending = re.search(r"\.(gct|csv)(\.(gz|bz2|xz|zst))?$", path.lower())
     return ending[1] if ending else "tsv"
 
@@ -60,9 +58,7 @@ def write_matrix(expression: Expression, stream: IO[bytes], kind: str) -> None:
             f"{name}\t{_quoted(text or 'na', separator)}"
             for name, text in zip(names, expression.descriptions, strict=True)
         ]
-    stream.write(
-        (separator.join(header + [_quoted(name, separator) for name in expression.samples]) + "\n").encode()
-    )
+    stream.write((separator.join(header + [_quoted(name, separator) for name in expression.samples]) + "\n").encode())
     mark = separator.encode()
     for genes in gene_blocks(expression.values):
         block = np.ascontiguousarray(expression.values[genes])

@@ -27,9 +27,7 @@ class Lines:
     """The lines that hold anything, with a look ahead."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._rest = (
-            Line(number, text) for number, text in enumerate(texts, 1) if text.lstrip(SEPARATORS + '"')
-        )
+        self._rest = (Line(number, text) for number, text in enumerate(texts, 1) if text.lstrip(SEPARATORS + '"'))
         self._ahead: deque[Line] = deque()
 
     def __iter__(self) -> "Lines":
@@ -76,9 +74,7 @@ def _decoded(source: Source) -> Iterator[str]:
             lines[0] = unfinished + lines[0]
             unfinished = lines.pop()
             if len(unfinished) > LONGEST_LINE:
-                raise DataError(
-                    f"a line is longer than the limit of {LONGEST_LINE:,} characters. Is it a table?"
-                )
+                raise DataError(f"a line is longer than the limit of {LONGEST_LINE:,} characters. Is it a table?")
             yield from lines
     except UnicodeDecodeError as error:
         raise DataError(_NOT_TEXT) from error
@@ -91,9 +87,7 @@ def split(text: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
-        raise DataError(
-            f"a quoted cell never ends, in the line that starts {text[:40]!r}. Close the quote."
-        ) from error
+        raise DataError(f"a quoted cell never ends, in the line that starts {text[:40]!r}. Close the quote.") from error
 
 
 def filled(cells: list[str]) -> list[str]:
@@ -109,12 +103,7 @@ def whole_rows(lines: Iterator[Line], separator: str) -> Iterator[Line]:
     opens = re.compile(f'(?:^|{re.escape(separator)})"(?:[^"]|"")*+$')
     for line in lines:
         text = line.text
-        if (
-            '"' in text
-            and text.count('"') % 2
-            and opens.search(text)
-            and (separator != "\t" or _ends_in_cell(text))
-        ):
+        if '"' in text and text.count('"') % 2 and opens.search(text) and (separator != "\t" or _ends_in_cell(text)):
             for _ in range(50):
                 text += " " + next(lines, Line(0, "")).text
                 if text.count('"') % 2 == 0:
@@ -136,9 +125,7 @@ def find_separator(head: list[Line]) -> str | None:
             break
         widths = Counter(_width(line.text, separator) for line in head if separator in line.text)
         # R leaves the header one cell short.
-        support = max(
-            (times + 0.9 * (width - 1 in widths) for width, times in widths.items() if width > 1), default=0
-        )
+        support = max((times + 0.9 * (width - 1 in widths) for width, times in widths.items() if width > 1), default=0)
         if support > best_support:
             best, best_support = separator, support
     return best
@@ -156,9 +143,7 @@ def skip_to_header(lines: Lines, separator: str) -> None:
     for line in head[:-1]:
         cells = [cell.strip() for cell in split(line.text, separator)] or [""]
         width = sum(map(bool, cells)) + (not cells[0])  # the corner may be empty
-        is_note = cells[0].endswith(":") or (
-            cells[0].startswith("#") and (width != typical or separator == " ")
-        )
+        is_note = cells[0].endswith(":") or (cells[0].startswith("#") and (width != typical or separator == " "))
         if not is_note and width >= max(2, min(0.7 * typical, typical - 1)):
             return
         lines.skip(1)

@@ -20,11 +20,7 @@ MOST_NAMED = 45  # samples
 def scores(outcome: Outcome, samples: list[str], order: Ints, figure: "Figure") -> None:
     """The chapter's Figure 9.6. With more than two classes, each gets a row."""
     has_truth = bool((outcome.truth >= 0).any())
-    shown = (
-        np.where(outcome.truth >= 0, outcome.truth, len(outcome.classes))
-        if has_truth
-        else outcome.predicted[0]
-    )
+    shown = np.where(outcome.truth >= 0, outcome.truth, len(outcome.classes)) if has_truth else outcome.predicted[0]
     names = [shorten(name) for name in [*outcome.classes, "no class"]]
     order = order[np.argsort(shown[order], kind="stable")]
     shown, score = shown[order], outcome.score[0, order]
@@ -60,9 +56,7 @@ def scores(outcome: Outcome, samples: list[str], order: Ints, figure: "Figure") 
         figure.set_size_inches(8, 1.6 + 0.32 * len(present))
         axes.scatter(x, y, size, BLUE, alpha=0.8, linewidths=0, label="sample")
         axes.set_yticks(range(len(present)), [names[label] for label in present])
-        axes.set(
-            xlabel="Score of the predicted class", ylabel="True class" if has_truth else "Predicted class"
-        )
+        axes.set(xlabel="Score of the predicted class", ylabel="True class" if has_truth else "Predicted class")
         axes.set_ylim(len(present) - 0.4, -0.6)
         tiers = [1] * bool(np.all(outcome.repeats[0].scores.margin == outcome.score[0]))  # one-versus-all
     line(0, color="black", linewidth=0.8)
@@ -104,10 +98,7 @@ def roc(outcome: Outcome, figure: "Figure") -> None:
     grid = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, (label, area) in zip(grid, areas.items(), strict=False):
         _, steps = np.unique(-by_class[:, label], return_inverse=True)
-        x, y = (
-            np.cumsum([0, *np.bincount(steps, side)]) / side.sum()
-            for side in (truth != label, truth == label)
-        )
+        x, y = (np.cumsum([0, *np.bincount(steps, side)]) / side.sum() for side in (truth != label, truth == label))
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
         axes.plot(x, y, color=BLUE)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
@@ -156,9 +147,7 @@ def calibration(outcome: Outcome, figure: "Figure") -> None:
                 linewidth=1,
             )
             axes.scatter(x, y, 20 + 120 * inside.mean(), BLUE, zorder=3, clip_on=False)
-    axes.set(
-        xlabel="Confidence (point size: share of calls)", ylabel="Accuracy", xlim=(0, 1.03), ylim=(0, 1.05)
-    )
+    axes.set(xlabel="Confidence (point size: share of calls)", ylabel="Accuracy", xlim=(0, 1.03), ylim=(0, 1.05))
     as_percent(axes.yaxis)
 
 
@@ -168,9 +157,7 @@ def coverage(outcome: Outcome, figure: "Figure") -> None:
     _, steps = np.unique(-outcome.confidence[:, known].ravel(), return_inverse=True)
     made = np.cumsum(np.bincount(steps))
     axes = figure.subplots()
-    axes.plot(
-        made / len(correct), np.cumsum(np.bincount(steps, correct)) / made, color=BLUE, label="by confidence"
-    )
+    axes.plot(made / len(correct), np.cumsum(np.bincount(steps, correct)) / made, color=BLUE, label="by confidence")
     if called.any():
         axes.scatter(called.mean(), correct[called].mean(), 50, ORANGE, zorder=3, label="this run")
     axes.set(

@@ -38,8 +38,7 @@ def calls_table(outcome: Outcome, samples: list[str], order: Ints, folds: list[I
     if (outcome.truth >= 0).any():
         table["truth"] = names[column([outcome.truth] * len(repeats))]
         table["correct"] = [
-            right if truth else None
-            for right, truth in zip(column(outcome.correct), table["truth"], strict=True)
+            right if truth else None for right, truth in zip(column(outcome.correct), table["truth"], strict=True)
         ]
     if folds:
         table["fold"] = column(folds)
@@ -51,15 +50,13 @@ def calls_table(outcome: Outcome, samples: list[str], order: Ints, folds: list[I
     if repeats[0].scores.paths is not None:
         table["path"] = column([calls.scores.paths for calls in repeats])
     if repeats[0].outlier is not None and repeats[0].in_training is not None:
-        table["flag"] = np.where(
-            repeats[0].in_training, "in-training", np.where(repeats[0].outlier, "outlier", "")
-        )[order]
+        table["flag"] = np.where(repeats[0].in_training, "in-training", np.where(repeats[0].outlier, "outlier", ""))[
+            order
+        ]
     return table
 
 
-def call_panels(
-    outcome: Outcome, samples: list[str], order: Ints, figures: dict[str, Any] | None
-) -> list[Panel]:
+def call_panels(outcome: Outcome, samples: list[str], order: Ints, figures: dict[str, Any] | None) -> list[Panel]:
     first = " Only the first repeat is shown." * (len(outcome.repeats) > 1)
     panels = [
         Panel(
@@ -114,8 +111,7 @@ def prediction_findings(
     classes = outcome.known_classes
     tally = {name: int(np.count_nonzero(table["call"] == name)) for name in [*classes, NO_CALL]}
     flagged = {
-        flag: [samples[place] for place in np.flatnonzero(table["flag"] == flag)]
-        for flag in ("in-training", "outlier")
+        flag: [samples[place] for place in np.flatnonzero(table["flag"] == flag)] for flag in ("in-training", "outlier")
     }
     summary = {
         "samples": len(samples),
@@ -127,15 +123,13 @@ def prediction_findings(
         "outliers": flagged["outlier"],
         "coverage": float(outcome.called.mean()),
     }
-    trained = f"A model trained on {count(int(model.class_sizes.sum()), 'sample')} was applied to {count(len(samples), 'sample')}."
+    trained = f"A model trained on {model.class_sizes.sum():,} samples was applied to {len(samples):,}."
     methods = [trained, *recipe_sentences(model.recipe, len(classes)), *threshold_sentences(outcome)]
     findings = Findings("Predictions", [], table, summary, [], methods, checksums)
     figures = estimates(outcome) if (outcome.truth >= 0).any() else None
     findings.panels = call_panels(outcome, samples, order, figures)
     if figures is None:
-        findings.blocks.append(
-            Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"])
-        )
+        findings.blocks.append(Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"]))
         return findings
     summary |= figures
     findings.blocks += estimate_blocks(figures)
@@ -148,7 +142,5 @@ def prediction_findings(
             f"{percent(rest['accuracy'])} ({interval(rest)}), {count(rest['errors'], 'error')} in {rest['samples']:,}."
         )
     elif flagged["in-training"]:
-        findings.blocks.append(
-            "These are the training samples, so the figures say nothing about new ones. Use loocv."
-        )
+        findings.blocks.append("These are the training samples, so the figures say nothing about new ones. Use loocv.")
     return findings

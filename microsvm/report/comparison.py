@@ -30,12 +30,8 @@ def comparison_findings(
     names, first = [recipe.classifier for recipe in recipes], outcomes[0]
     figures = [estimates(outcome) for outcome in outcomes]
     known = first.truth >= 0
-    p_values = pairwise_p_values(
-        [outcome.correct[:, known] for outcome in outcomes], repeats, first.groups[known]
-    )
-    best = max(
-        range(len(names)), key=lambda place: (figures[place]["accuracy"], figures[place]["balanced_accuracy"])
-    )
+    p_values = pairwise_p_values([outcome.correct[:, known] for outcome in outcomes], repeats, first.groups[known])
+    best = max(range(len(names)), key=lambda place: (figures[place]["accuracy"], figures[place]["balanced_accuracy"]))
     test = paired_test_for(repeats, first.groups)
     for place, (row, recipe) in enumerate(zip(figures, recipes, strict=True)):
         p_value = None if place == best else float(p_values[best, place])
@@ -83,7 +79,8 @@ def comparison_findings(
         [
             study_sentence(subject),
             normalisation_sentence(recipes[0]),
-            f"Classifiers, each on {gene_choice(recipes[0], subject.listed)}: {'; '.join(map(classifier_name, recipes))}.",
+            f"Classifiers, each on {gene_choice(recipes[0], subject.listed)}:",
+            f"{'; '.join(map(classifier_name, recipes))}.",
             validation_sentence(design, recipes[0]),
             f"Each was compared with the most accurate by the {test}, with Holm's adjustment over all pairs.",
             METHODS,

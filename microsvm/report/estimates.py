@@ -19,9 +19,7 @@ def interval(estimates: dict[str, Any]) -> str:
 def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
     samples, repeats = estimates["samples"], estimates["repeats"]
     out_of = (
-        f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})"
-        if repeats > 1
-        else count(samples, "sample")
+        f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})" if repeats > 1 else count(samples, "sample")
     )
     headline = [
         ["Accuracy", f"{percent(estimates['accuracy'])} (95% interval {interval(estimates)})"],

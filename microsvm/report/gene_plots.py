@@ -48,9 +48,7 @@ def heatmap(subject: Subject, genes: Ints, figure: "Figure") -> None:
     for edge in np.cumsum(widths)[:-1]:
         axes.axvline(edge, color="black", linewidth=1)
     axes.set_xticks(np.cumsum(widths) - widths / 2, names, rotation=90 * is_upright, fontsize=9)
-    axes.set_yticks(
-        np.arange(len(genes)) + 0.5, [shorten(subject.genes[gene]) for gene in genes[rows]], fontsize=8
-    )
+    axes.set_yticks(np.arange(len(genes)) + 0.5, [shorten(subject.genes[gene]) for gene in genes[rows]], fontsize=8)
     axes.invert_yaxis()
     figure.colorbar(mesh, shrink=min(1, 14 / len(genes)), aspect=14, label="Rank among samples (z)")
 
@@ -88,7 +86,5 @@ def permutation_curves(
     for axes in grid[len(classes) :]:
         axes.set_axis_off()
     figure.supxlabel("Rank of the gene", fontsize=10)
-    figure.supylabel(
-        {"s2n": "Signal-to-noise", "t": "Welch's t", "rfe": "SVM weight"}[statistic], fontsize=10
-    )
+    figure.supylabel({"s2n": "Signal-to-noise", "t": "Welch's t", "rfe": "SVM weight"}[statistic], fontsize=10)
     figure.legend(loc="outside upper center", ncols=4)

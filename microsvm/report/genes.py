@@ -24,16 +24,12 @@ HEATMAP_GENES = 42
 def heatmap_panel(subject: Subject, genes: Callable[[], Ints], which: str) -> Panel:
     """Of the first of `genes()`, which are rows of the study."""
     caption = f"{which} They were chosen on these samples, so some pattern would show even in noise."
-    return Panel(
-        "Marker genes", caption, lambda figure: gene_plots.heatmap(subject, genes()[:HEATMAP_GENES], figure)
-    )
+    return Panel("Marker genes", caption, lambda figure: gene_plots.heatmap(subject, genes()[:HEATMAP_GENES], figure))
 
 
 def in_turn(rankings: Sequence[Ints]) -> Ints:
     """The best of each ranking, then the second best of each, and so on, without repeats."""
-    turns = [
-        int(ranking[place]) for place in range(HEATMAP_GENES) for ranking in rankings if place < len(ranking)
-    ]
+    turns = [int(ranking[place]) for place in range(HEATMAP_GENES) for ranking in rankings if place < len(ranking)]
     return np.array(list(dict.fromkeys(turns)), dtype=np.intp)
 
 
@@ -78,8 +74,7 @@ def selection_findings(
     rows = [
         [
             "Genes in the table",
-            f"{selected:,} of {len(rows_of):,}"
-            + f", from {len(rankings)} two-class problems" * (len(rankings) > 1),
+            f"{selected:,} of {len(rows_of):,}" + f", from {len(rankings)} two-class problems" * (len(rankings) > 1),
         ]
     ]
     if asked.genes == "cv":
@@ -126,8 +121,7 @@ def permutation_findings(
     for level, curve in zip(LEVELS, tests.curves, strict=True):
         table[f"perm_{100 * level:.0f}"] = ranked(curve).ravel() * _orientation(subject)
     table |= {
-        name: ranked(getattr(tests, name)).ravel()
-        for name in ("above_curve", "p_value", "fdr", "maxt", "significant")
+        name: ranked(getattr(tests, name)).ravel() for name in ("above_curve", "p_value", "fdr", "maxt", "significant")
     }
     table["direction_rank"] = np.where(
         scores > 0, np.cumsum(scores > 0, axis=1), np.cumsum(scores <= 0, axis=1)
@@ -142,17 +136,12 @@ def permutation_findings(
     }
     totals = {name: int(mask.sum()) for name, mask in passing.items()}
     by_class = {
-        name: {
-            key: int((mask[contrast] & (sign * tests.scores[contrast] > 0)).sum())
-            for key, mask in passing.items()
-        }
+        name: {key: int((mask[contrast] & (sign * tests.scores[contrast] > 0)).sum()) for key, mask in passing.items()}
         for name, (contrast, sign) in zip(classes, sides, strict=True)
     }
     rows = [[name, *(f"{size:,}" for size in sizes.values())] for name, sizes in by_class.items()]
     if len(classes) > 2:
-        lower = [
-            f"{total - sum(sizes[key] for sizes in by_class.values()):,}" for key, total in totals.items()
-        ]
+        lower = [f"{total - sum(sizes[key] for sizes in by_class.values()):,}" for key, total in totals.items()]
         rows.append(["(lower in one class)", *lower])
     rows.append(["Total", *(f"{total:,}" for total in totals.values())])
     tried = (
@@ -161,21 +150,17 @@ def permutation_findings(
         else f"{count(tests.shuffles, 'permutation')} of the labels"
     )
     tried += f" within each {blocks}" if blocks else ""
-    notes = [
-        f"From {tried}; the curves are from {tests.curve_shuffles:,} of them. The curve controls no error rate."
-    ]
+    notes = [f"From {tried}; the curves are from {tests.curve_shuffles:,} of them. The curve controls no error rate."]
     if not totals["significant"]:
+        least = 1 / (tests.shuffles + (not tests.is_exhaustive))
         notes.append(
-            f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {1 / (tests.shuffles + (not tests.is_exhaustive)):.2g}."
+            f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {least:.2g}."
         )
     if not totals["above_curve"]:
         notes.append("No gene passes the 5% curve.")
 
     curves = [
-        [
-            sign * part[contrast][order[contrast]][sign * scores[contrast] > 0]
-            for part in (tests.scores, *tests.curves)
-        ]
+        [sign * part[contrast][order[contrast]][sign * scores[contrast] > 0] for part in (tests.scores, *tests.curves)]
         for contrast, sign in sides
     ]
     crossings = [sizes["above_curve"] for sizes in by_class.values()]
@@ -204,8 +189,10 @@ def permutation_findings(
         [
             study_sentence(subject),
             normalisation_sentence(recipe),
-            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} and tested, two-sided, against {tried} (seed {recipe.seed}).",
-            f"P-values were adjusted over all {tests.scores.size:,} tests by Benjamini and Hochberg's method (fdr) and by Westfall and Young's step-down maxT (maxt).",
+            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} and tested, "
+            f"two-sided, against {tried} (seed {recipe.seed}).",
+            f"P-values were adjusted over all {tests.scores.size:,} tests by Benjamini and Hochberg's method (fdr) "
+            "and by Westfall and Young's step-down maxT (maxt).",
         ],
         list(subject.checksums),
     )

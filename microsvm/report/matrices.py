@@ -28,6 +28,4 @@ def normalisation_findings(
         "Percentiles of each sample's values.",
         partial(study_plots.distributions, before, after, samples),
     )
-    return Findings(
-        "Normalisation", [line], {}, summary, [panel], [normalisation_sentence(recipe)], checksums
-    )
+    return Findings("Normalisation", [line], {}, summary, [panel], [normalisation_sentence(recipe)], checksums)

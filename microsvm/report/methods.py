@@ -19,9 +19,7 @@ SELECTOR_NAMES = {
 
 
 def classifier_name(recipe: Recipe) -> str:
-    kernel = {"poly": f"degree-{recipe.degree} polynomial", "gaussian": "Gaussian"}.get(
-        recipe.kernel or "", "linear"
-    )
+    kernel = {"poly": f"degree-{recipe.degree} polynomial", "gaussian": "Gaussian"}.get(recipe.kernel or "", "linear")
     settings = "C by inner cross-validation" if recipe.C == "cv" else f"C = {recipe.cost:g}"
     settings += ", balanced class weights" * (recipe.class_weight == "balanced")
     settings += f", sigma = {recipe.sigma}" * (recipe.kernel == "gaussian" and recipe.sigma != "mean")
@@ -43,9 +41,7 @@ def gene_choice(recipe: Recipe, listed: int | None) -> str:
         "permtest": "as many genes as pass a permutation test",
     }
     wanted = count(recipe.genes, "gene") if isinstance(recipe.genes, int) else number[str(recipe.genes)]
-    return f"{wanted}, chosen by {SELECTOR_NAMES.get(recipe.select, recipe.select)}" + f" from {pool}" * bool(
-        listed
-    )
+    return f"{wanted}, chosen by {SELECTOR_NAMES.get(recipe.select, recipe.select)}" + f" from {pool}" * bool(listed)
 
 
 def recipe_line(recipe: Recipe, listed: int | None) -> str:
@@ -54,9 +50,7 @@ def recipe_line(recipe: Recipe, listed: int | None) -> str:
 
 def study_sentence(subject: Subject) -> str:
     study = subject.study
-    sizes = ", ".join(
-        f"{size} {name}" for name, size in zip(study.classes, np.bincount(study.labels), strict=True)
-    )
+    sizes = ", ".join(f"{size} {name}" for name, size in zip(study.classes, np.bincount(study.labels), strict=True))
     return f"The data were {count(len(subject.samples), 'sample')} ({sizes}) and {count(len(subject.genes), 'gene')}."
 
 

@@ -22,9 +22,7 @@ from microsvm.report.methods import (
 
 def model_facts(model: Model, classes: Sequence[str], positive: int, needed: int) -> dict[str, Any]:
     facts: dict[str, Any] = {
-        "classes": ", ".join(
-            f"{name} ({size})" for name, size in zip(classes, model.class_sizes, strict=True)
-        )
+        "classes": ", ".join(f"{name} ({size})" for name, size in zip(classes, model.class_sizes, strict=True))
     }
     if len(classes) == 2:
         facts["positive class"] = classes[positive]
@@ -44,12 +42,9 @@ def training_findings(subject: Subject, trained: Trained) -> Findings:
     model, classes = trained.model, subject.study.classes
     facts = model_facts(model, classes, subject.positive, len(trained.needed))
     rows = [
-        [name.capitalize(), str(facts[name])]
-        for name in ("classifier", "gene selection", "genes used", "genes needed")
+        [name.capitalize(), str(facts[name])] for name in ("classifier", "gene selection", "genes used", "genes needed")
     ]
-    summary = subject.summary(model.recipe) | {
-        "chosen": {"gene_count": model.chosen.genes, "C": model.chosen.C}
-    }
+    summary = subject.summary(model.recipe) | {"chosen": {"gene_count": model.chosen.genes, "C": model.chosen.C}}
     summary |= {
         name.replace(" ", "_"): facts[name]
         for name in ("genes used", "genes needed", "needs whole array", "holds sample profiles")
@@ -69,9 +64,7 @@ def training_findings(subject: Subject, trained: Trained) -> Findings:
             f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
         )
     if model.profiles is not None:
-        findings.blocks.append(
-            "This model holds the training samples' profiles. Share it only as you would the data."
-        )
+        findings.blocks.append("This model holds the training samples' profiles. Share it only as you would the data.")
     return findings
 
 

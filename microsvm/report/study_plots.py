@@ -36,9 +36,7 @@ def distributions(before: Floats, after: Floats, samples: list[str], figure: "Fi
                 linewidth=0,
                 label=label if title == "After" else None,
             )
-        axes.plot(
-            x, _bars(p50, half), color="black", linewidth=1, label="median" if title == "After" else None
-        )
+        axes.plot(x, _bars(p50, half), color="black", linewidth=1, label="median" if title == "After" else None)
         axes.set_ylabel(title)
     if is_named:
         grid[1].set_xticks(places, [shorten(name, 20) for name in samples], rotation=90, fontsize=8)
@@ -65,12 +63,8 @@ def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure"
             marker="^",
             label=None if row else "balanced accuracy",
         )
-    axes.axvline(
-        figures[0]["baseline_accuracy"], color=GREY, linestyle="--", linewidth=1, label="majority baseline"
-    )
-    axes.set_yticks(
-        range(len(names)), [f"{name} ({row['verdict']})" for name, row in zip(names, figures, strict=True)]
-    )
+    axes.axvline(figures[0]["baseline_accuracy"], color=GREY, linestyle="--", linewidth=1, label="majority baseline")
+    axes.set_yticks(range(len(names)), [f"{name} ({row['verdict']})" for name, row in zip(names, figures, strict=True)])
     axes.set(xlabel="Accuracy", xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=3)

@@ -47,9 +47,7 @@ def show(blocks: Sequence[Block]) -> None:
                     console.print(block.title, style="bold")
                 table = Table(box=None, show_header=bool(block.header), pad_edge=False, padding=(0, 1))
                 for place, heading in enumerate(block.header or ["", ""]):
-                    table.add_column(
-                        heading, justify="right" if place and block.header else "left", overflow="fold"
-                    )
+                    table.add_column(heading, justify="right" if place and block.header else "left", overflow="fold")
                 for row in block.rows:
                     table.add_row(*row)
                 console.print(table)

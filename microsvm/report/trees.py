@@ -33,6 +33,7 @@ def tree_findings(subject: Subject, trained: Trained) -> Findings:
         for sample in node.members:
             leaves[sample].append(node.name)
     order, depth = study.input_order, max(node.depth for node in ends)
+    svms = sum(node.kind == "svm" for node in ends)
     findings = training_findings(subject, trained)
     findings.title = "SVM tree"
     findings.table = {
@@ -47,7 +48,8 @@ def tree_findings(subject: Subject, trained: Trained) -> Findings:
     }
     findings.blocks = [
         Drawing(list(_lines(tree, tree.root, study.classes, "", ""))),
-        f"{count(depth, 'level')} of partitions, {count(sum(node.kind == 'svm' for node in ends), 'SVM node')}, {sum(node.kind == 'leaf' for node in ends)} pure. Noise grows a tree too, so check a subgroup on other data.",
+        f"{count(depth, 'level')} of partitions; end nodes: {svms} with an SVM, {len(ends) - svms} pure. "
+        "Noise grows a tree too, so check a subgroup on other data.",
     ]
     caption = "Partitions route a sample to an SVM or to a pure leaf. Counts are of the samples routed to each node."
     findings.panels = [Panel("SVM tree", caption, partial(_draw, tree, study.classes))]
@@ -111,14 +113,10 @@ def _draw(tree: SvmTree, classes: list[str], figure: "Figure") -> None:
         else:
             low, high = (heights[child.name] for child in node.children)
             heights[node.name] = (low + high) / 2
-            axes.plot(
-                node.depth + np.array([1, 0, 0, 1]), [low, low, high, high], color=GREY, linewidth=1, zorder=1
-            )
+            axes.plot(node.depth + np.array([1, 0, 0, 1]), [low, low, high, high], color=GREY, linewidth=1, zorder=1)
         marker, face, edge = styles[node.kind]
         place = node.depth, heights[node.name]
-        axes.scatter(
-            *place, s=330 if node.children else 90, marker=marker, facecolor=face, edgecolor=edge, zorder=2
-        )
+        axes.scatter(*place, s=330 if node.children else 90, marker=marker, facecolor=face, edgecolor=edge, zorder=2)
         if node.children:
             axes.text(*place, str(len(node.own)), ha="center", va="center", fontsize=6.5)
     for kind, (marker, face, edge) in styles.items():

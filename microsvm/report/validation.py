@@ -51,10 +51,11 @@ def validation_findings(
 
 
 def validation_sentence(design: dict[str, Any], recipe: Recipe) -> str:
-    level = " Each fold trained on the same number of patients of each class." * bool(
-        design.get("rebalanced")
+    level = " Each fold trained on the same number of patients of each class." * bool(design.get("rebalanced"))
+    return (
+        f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with every step fitted on "
+        f"training samples alone.{level}"
     )
-    return f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with every step fitted on training samples alone.{level}"
 
 
 def _choices(fits: list[FitRecord], recipe: Recipe) -> tuple[dict[str, Any], list[list[str]]]:
@@ -103,7 +104,8 @@ def add_permutations(findings: Findings, null: Floats) -> None:
         f"they averaged {percent(float(null.mean()))}."
     )
     findings.methods.append(
-        f"The p-value compares the balanced accuracy with that of the whole procedure on {len(null):,} permutations of the labels."
+        f"The p-value compares the balanced accuracy with that of the whole procedure on {len(null):,} "
+        "permutations of the labels."
     )
     findings.panels.append(
         Panel(
@@ -135,14 +137,14 @@ def add_learning_curve(findings: Findings, curve: LearningCurve) -> Table:
         "projected": [dict(zip(("samples", "error", "q25", "q75"), row, strict=True)) for row in projected],
     }
     rows = [
-        [f"{size:.0f}", percent(error), f"{percent(low)} to {percent(high)}"]
-        for size, error, low, high in projected
+        [f"{size:.0f}", percent(error), f"{percent(low)} to {percent(high)}"] for size, error, low, high in projected
     ]
     findings.blocks.append(
         Grid(rows, ["Samples", "error", "quartiles"], "Learning curve (an extrapolation, not a measurement)")
     )
     findings.methods.append(
-        f"An inverse power law was fitted to the mean and quartiles of the error over {DRAWS} random training sets of each size."
+        f"An inverse power law was fitted to the mean and quartiles of the error over {DRAWS} random "
+        "training sets of each size."
     )
     findings.panels.append(
         Panel(

@@ -34,9 +34,7 @@ class Neighbours(Classifier):
         far = 2 * distances.max(axis=1, keepdims=True) + 1e-150
         reach = np.column_stack(
             [
-                np.sort(np.hstack([distances[:, inside], far]), axis=1)[
-                    rows, np.minimum(votes - 1, inside.sum())
-                ]
+                np.sort(np.hstack([distances[:, inside], far]), axis=1)[rows, np.minimum(votes - 1, inside.sum())]
                 for inside in members
             ]
         )

@@ -45,9 +45,7 @@ class Svm(Classifier):
         return self.score_distances(samples.distances)
 
     def score_distances(self, distances: Floats) -> Scores:
-        return combine(
-            self.kernel(distances) @ self.coefficients + self.biases, self.class_count, self.scheme
-        )
+        return combine(self.kernel(distances) @ self.coefficients + self.biases, self.class_count, self.scheme)
 
     def for_saving(self, training: Training) -> Classifier:
         if self.kernel.name != "linear":

@@ -82,9 +82,7 @@ class SvmTree(Classifier):
 
     def score(self, samples: Samples) -> Scores:
         distances = samples.distances
-        return Scores.gather(
-            list(self._descend(self.root, distances, np.arange(len(distances)))), len(distances)
-        )
+        return Scores.gather(list(self._descend(self.root, distances, np.arange(len(distances)))), len(distances))
 
     def _descend(self, node: Node, distances: Floats, places: Ints) -> Iterator[tuple[Ints, Scores]]:
         if node.router:
@@ -123,11 +121,7 @@ class _Grower:
             return Node(name, own, members)
         may_split = len(own) >= self.recipe.min_node and name.count("/") < self.recipe.max_depth
         # As in the paper, the root is partitioned before any SVM is tried.
-        if (
-            may_split
-            and (name == ROOT or not self._is_resolved(members))
-            and (router := self._partition(own))
-        ):
+        if may_split and (name == ROOT or not self._is_resolved(members)) and (router := self._partition(own)):
             second = router.goes_second(submatrix(self.distances, own, own))
             children = self.grow(f"{name}/1", own[~second]), self.grow(f"{name}/2", own[second])
             return Node(name, own, members, router, children)
@@ -186,9 +180,7 @@ class _Grower:
             if taken_by.max() == 0:
                 continue
             main = np.argsort(-np.bincount(taken_by), kind="stable")[:2]
-            first, second = (
-                (taken_by == cluster) / np.count_nonzero(taken_by == cluster) for cluster in main
-            )
+            first, second = ((taken_by == cluster) / np.count_nonzero(taken_by == cluster) for cluster in main)
             offset = (first @ distances @ first - second @ distances @ second) / 2
             router = Router(threshold, first - second, float(offset))
             going = int(np.count_nonzero(router.goes_second(distances)))

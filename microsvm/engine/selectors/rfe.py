@@ -24,9 +24,7 @@ def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
     genes = len(training.features.genes)
     if recipe.kernel == "linear":
         return eliminate(_WeightJudge(training, svms), genes, fewest, DROP_ONE_IN).top(most)
-    return with_direction(
-        eliminate(_MarginJudge(training, svms, recipe), genes, fewest, DROP_ONE_IN), training, most
-    )
+    return with_direction(eliminate(_MarginJudge(training, svms, recipe), genes, fewest, DROP_ONE_IN), training, most)
 
 
 class _WeightJudge:
@@ -88,9 +86,7 @@ class _MarginJudge:
     def scores(self) -> Floats:
         kernel = Kernel.fit(self.distances, self.recipe)
         coefficients = self.svms.solve(kernel(self.distances))
-        return quadratic_forms(
-            self.values, kernel.gene_form(self.distances, np.outer(coefficients, coefficients))
-        )
+        return quadratic_forms(self.values, kernel.gene_form(self.distances, np.outer(coefficients, coefficients)))
 
     def drop(self, places: Ints, kept: Mask) -> None:
         self.distances = np.maximum(self.distances - squared_distances(self.values[places]), 0)

@@ -1,0 +1,87 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from helpers import make_data, plain_svc, training_of
+from scipy.stats import false_discovery_control, kstest, ttest_ind
+
+from microsvm.engine.permutation import permutation_test
+from microsvm.engine.shuffles import Shuffler
+
+
+def run_test(X, y, count, select="t", **options):
+    _, training, recipe = training_of(X, y, select=select, **options)
+    return permutation_test(training, recipe, count)
+
+
+def statistic(method, X, positive):
+    if method == "rfe":
+        return plain_svc(X)[0](slice(None), positive).coef_[0]
+    if method == "t":
+        return ttest_ind(X[positive], X[~positive], equal_var=False).statistic
+    return (X[positive].mean(0) - X[~positive].mean(0)) / (X[positive].std(0, ddof=1) + X[~positive].std(0, ddof=1))
+
+
+@pytest.mark.parametrize("method", ["t", "s2n", "rfe"])
+def test_enumeration_equals_a_plain_loop(method):
+    X, y = make_data(9, 300 if method != "rfe" else 8, shift=3)
+    tests = run_test(X, y, 1000, method)
+    null = np.array([statistic(method, X, np.isin(np.arange(9), chosen)) for chosen in combinations(range(9), 4)])
+    observed = statistic(method, X, y == "B")
+    close = {"atol": 1e-3} if method == "rfe" else {"rtol": 1e-5}
+    assert tests.is_exhaustive and tests.shuffles == 126
+    np.testing.assert_allclose(tests.scores[0], observed, **close)
+
+    p_values = (np.abs(null) >= np.abs(observed) - 1e-9).mean(axis=0)
+    np.testing.assert_allclose(tests.p_value[0], p_values)
+    np.testing.assert_allclose(tests.fdr[0], false_discovery_control(p_values))
+    order, worst = np.argsort(-np.abs(observed)), 0
+    for place, gene in enumerate(order):
+        worst = max(worst, (np.abs(null[:, order[place:]]).max(axis=1) >= abs(observed[gene]) - 1e-9).mean())
+        assert tests.maxt[0, gene] == pytest.approx(worst)
+
+    for sign in (1, -1):
+        genes = np.argsort(-sign * observed)[: np.count_nonzero(sign * observed > 0)]
+        kth_best = -np.sort(-sign * null, axis=1)[:, : len(genes)]
+        curves = np.quantile(kth_best, [0.99, 0.95, 0.5], axis=0, method="inverted_cdf")
+        np.testing.assert_allclose([sign * curve[0, genes] for curve in tests.curves], curves, **close)
+        passing = np.cumprod(sign * observed[genes] > curves[1] + 1e-9)
+        np.testing.assert_array_equal(tests.above_curve[0, genes], passing)
+
+
+def test_ties_count_despite_rounding():
+    X = np.array([[0.1, 0.1, 0.1, 0.7, 0.7, 0.7], [0.3] * 6, [0.1, 0.2, 0.3, 0.3, 0.2, 0.1], [0.1, 0, 0, 0, 0, 0]]).T
+    for offset in (0, 1000):
+        assert run_test(X + offset, list("AAABBB"), 100).p_value[0].tolist() == [0.1, 1, 1, 1]
+
+
+def test_on_noise_p_values_are_uniform_and_maxt_holds_its_rate():
+    results = [run_test(*make_data(24, 40, shift=0, seed=seed), 200, seed=seed) for seed in range(200)]
+    assert kstest(np.concatenate([tests.p_value[0, :5] for tests in results]), "uniform").pvalue > 0.01
+    assert 0.015 <= np.mean([tests.maxt.min() < 0.05 for tests in results]) <= 0.09
+    assert min(tests.p_value.min() for tests in results) == 1 / 201
+
+
+def test_more_classes_are_each_tested_against_the_rest():
+    X, y = make_data(30, 20, 3, shift=4)
+    tests = run_test(X, y, 500)
+    for row, name in enumerate("ABC"):
+        np.testing.assert_allclose(tests.scores[row], statistic("t", X, y == name))
+        assert tests.significant[row, 3 * row : 3 * row + 3].all()
+
+
+def test_shuffles_stay_within_blocks():
+    labels, blocks = np.array([0, 0, 1, 2, 0, 1, 1]), np.array([0, 0, 0, 0, 1, 1, 1])
+    shuffler = Shuffler(labels, np.arange(7), blocks)
+    assert shuffler.count == len({*map(tuple, shuffler.every())}) == 12 * 3
+    for row in [*shuffler.every(), *shuffler.draw(50, np.random.default_rng(0))]:
+        assert (sorted(row[:4]), sorted(row[4:])) == ([0, 0, 1, 2], [0, 1, 1])
+
+
+def test_a_patients_samples_move_together_unless_they_differ():
+    shuffler = Shuffler(np.array([0, 0, 1, 1, 1, 0, 0, 1]), np.array([0, 0, 1, 1, 1, 2, 3, 3]))
+    every = shuffler.every()
+    assert len(every) == 3 * 2
+    assert (
+        (every[:, 0] == every[:, 1]).all() and (every[:, 2] == every[:, 4]).all() and (every[:, 6] != every[:, 7]).all()
+    )
