@@ -14,6 +14,10 @@ print(
     "\nExit codes: 0 for success, 1 for bad data or an output that cannot be written, 2 for bad usage, 130 for "
     "Ctrl-C,\n141 when the reader of a pipe has gone, and 143 for SIGTERM. `MICROSVM_DEBUG=1` shows tracebacks."
 )
+print(
+    '\nFor completion in bash, add `eval "$(_MICROSVM_COMPLETE=bash_source microsvm)"` to `~/.bashrc`. '
+    "In zsh, use `zsh_source`."
+)
 options: dict[str, dict[tuple[str, str], list[str]]] = {}
 for name, command in cli.commands.items():
     context = click.Context(command, info_name=f"microsvm {name}")

@@ -64,7 +64,7 @@ class Features:
 
     def moments(self, samples: Ints) -> Moments:
         for members, totals in self._totals:
-            if members[samples].all() and np.count_nonzero(members) <= 1.25 * len(samples):
+            if members[samples].all() and np.count_nonzero(members) <= 1.4 * len(samples):
                 removed = members.copy()
                 removed[samples] = False
                 return moments_without(self.values, totals, samples, np.flatnonzero(removed))

@@ -85,8 +85,12 @@ class Quantile(Step):
     def apply(self, values: Floats) -> Floats:
         result = np.full(values.shape, np.nan, order="F")
         places = np.arange(len(self.reference), dtype=float)
+        at_half_ranks = np.interp(np.arange(-1, 2 * len(places) - 1) / 2, places, self.reference)
         for sample, out in zip(values.T, result.T, strict=True):
             order, doubled = doubled_ranks(sample)
+            if len(order) == len(sample):
+                out[order] = at_half_ranks[doubled]
+                continue
             stretch = (len(places) - 1) / max(1, len(order) - 1)
             out[order] = np.interp((doubled - 1) / 2 * stretch, places, self.reference)
         return result

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, submatrix
+from microsvm.engine.arrays import Floats, Ints, blocks, submatrix
 from microsvm.engine.classifiers.base import Classifier, Samples
 from microsvm.engine.cohort import Training
 from microsvm.engine.kernels import Kernel
@@ -27,7 +27,9 @@ class Hyperplanes(Classifier):
     scheme: str
 
     def score(self, samples: Samples) -> Scores:
-        decisions = (samples.values - self.centre[:, None]).T @ self.weights + self.biases
+        decisions = np.tile(self.biases, (samples.values.shape[1], 1))
+        for genes in blocks(len(self.centre), 1024):
+            decisions += (samples.values[genes] - self.centre[genes, None]).T @ self.weights[genes]
         return combine(decisions, self.class_count, self.scheme)
 
 

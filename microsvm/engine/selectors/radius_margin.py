@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.arrays import Floats, Ints, Mask, blocks
 from microsvm.engine.cohort import Training
 from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
 from microsvm.engine.recipe import Recipe
@@ -84,6 +84,8 @@ class _ScaleJudge:
 
     def drop(self, places: Ints, kept: Mask) -> None:
         self.scales = self.scales[kept]
-        self.values = self.values.compress(kept, axis=0)
-        self.values *= self.change[kept, None]
+        rows = np.flatnonzero(kept)
+        for part in blocks(len(rows), 512):  # in place: rows only ever move up
+            np.multiply(self.values[rows[part]], self.change[rows[part], None], out=self.values[part])
+        self.values = self.values[: len(rows)]
         self.distances = squared_distances(self.values)

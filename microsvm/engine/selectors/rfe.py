@@ -63,7 +63,7 @@ class _WeightJudge:
             self.values -= observed_moments(self.values, self.columns).mean[:, None]
             self.gram = self.values.T @ self.values
             self.fresh_spread = self._spread()
-        elif len(self.rows) < len(self.values) / 2:
+        elif len(self.rows) < 0.4 * len(self.values):
             self._replace(self._block(self.rows))
 
     def _block(self, rows: Ints) -> Floats:
