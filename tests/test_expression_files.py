@@ -178,6 +178,7 @@ def test_a_table_with_no_names_keeps_its_first_gene():
         (GEO.removesuffix("!series_matrix_table_end\n"), "ends before !series_matrix_table_end"),
         (HEADER + "\n", "no rows"),
         ("\n".join(ROWS), "where the header should be"),
+        ("a,b\n1.5,2\n3.5,4\n5.5,6\n", "no gene ids"),
         ("", "empty"),
         (TSV.encode("utf-16"), "not UTF-8"),
         ("4 2 1\n# A B\n0 0 1 1\n", "CLS"),

@@ -30,6 +30,7 @@ ORDINARY = [
     "4,2,1,\n#,AML,ALL,\n0,0,1,1\n",
     "AML AML ALL ALL\n",
     SHEET,
+    "Details,,Values\n" + SHEET.replace("\n", ",7\n").replace("class,7", "class,age"),
     SHEET.replace(",", "\t"),
     SHEET.removeprefix("sample,class\n"),
     "\ufeffMy study;\n\n" + SHEET.replace(",", " ; "),

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from helpers import make_data, run, write_study
 
+from microsvm.report.canvas import shorten_all
+
 pytestmark = pytest.mark.usefixtures("here")
 
 SIGNATURES = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
@@ -47,6 +49,12 @@ def test_a_report_is_self_contained_and_names_stay_text(command, classes, kind, 
         link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     assert "<script" not in page and "<b>$" not in page and f"microsvm {name} study.tsv" in page
+
+
+def test_long_names_stay_distinct_when_shortened():
+    names = [f"TCGA-AB-{number:04}-01A-11R-A123-07_replicate" for number in range(12)]
+    short = shorten_all(names, 20)
+    assert len(set(short)) == 12 and max(map(len, short)) <= 20
 
 
 def test_plots_have_the_same_bytes_each_time_and_need_no_home_or_display():

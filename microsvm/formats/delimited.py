@@ -53,9 +53,14 @@ def read_delimited(lines: Lines, expected: Expected) -> Expression:
     }
     row_names = names or [str(row) for row in range(1, len(body.values) + 1)]
     column_names = [header[column] for column in layout.value_columns]
-    corner = heading_key(header[layout.text_columns[0]]) if names else "sample"
+    corner = heading_key(header[layout.text_columns[0]]) if names else ""
     kind = _KINDS.get(separator, "table")
     if _genes_are_rows(row_names, column_names, corner, list(column_notes), expected):
+        if not names:
+            raise DataError(
+                "its rows have no gene ids. Put them in the first column or, "
+                "if the rows are samples, give --genes-in columns."
+            )
         descriptions = describe_genes(column_notes, len(row_names))
         table = Expression(kind, body.values, row_names, column_names, descriptions, row_notes)
         noted = list(column_notes)

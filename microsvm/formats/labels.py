@@ -160,6 +160,8 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
     )
     names = columns[place]
     rows = match_names(samples, names, sample_key)
+    # A line with gaps, above a full one that is no sample's, only groups the columns.
+    top = int(len(names) > 1 and not all(sheet.rows[0][1:]) and all(sheet.rows[1]) and not {0, 1} & set(rows))
     has_header = 0 not in rows
     first = {names[row]: row for row in rows if row is not None}
     for row, name in enumerate(names):
@@ -169,10 +171,8 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
     if absent := [sample for sample, row in zip(samples, rows, strict=True) if row is None]:
         log.warning("The sample sheet has no row for %s: %s", count(len(absent), "sample"), some(absent))
     return [
-        (
-            column[0] if has_header else f"column {number + 1}",
-            ["" if row is None else column[row] for row in rows],
-        )
+        (has_header * column[top] or f"column {number + 1}", ["" if row is None else column[row] for row in rows])
         for number, column in enumerate(columns)
-        if number != place and (column[0] or not has_header) and any(column[has_header:])
+        # An unnamed first column only counts the rows.
+        if number != place and any(column[has_header:]) and (number or column[top])
     ]

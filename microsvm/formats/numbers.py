@@ -9,7 +9,7 @@ import numpy as np
 
 from microsvm.engine.arrays import Floats
 from microsvm.engine.parallel import pipelined
-from microsvm.errors import DataError
+from microsvm.errors import DataError, count
 from microsvm.formats.limits import LARGEST_VALUE, check_shape, require_memory
 from microsvm.formats.names import MISSING, tidy
 from microsvm.formats.text import Line, split, whole_rows
@@ -93,7 +93,8 @@ def _all_cells(line: Line, layout: Layout) -> list[str]:
     needed = max(layout.value_columns[-1], *layout.text_columns[:1], 0) + 1
     if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
         raise DataError(
-            f"line {line.number} ('{tidy(cells[0])[:40]}') has {len(cells):,} cells, but the header has {width:,}. "
+            f"line {line.number} ('{tidy(cells[0])[:40]}') has {count(len(cells), 'cell')}, but the header "
+            f"has {width:,}. "
             "Check that the file is whole, mend that line, and write a missing value as NA."
         )
     return cells + [""] * (width - len(cells))

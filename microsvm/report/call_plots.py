@@ -9,7 +9,7 @@ import numpy as np
 from microsvm.engine.arrays import Ints
 from microsvm.engine.calls import Outcome
 from microsvm.engine.metrics import accuracy_interval, auc
-from microsvm.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, as_percent, shorten
+from microsvm.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, as_percent, shorten_all
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +21,7 @@ def scores(outcome: Outcome, samples: list[str], order: Ints, figure: "Figure") 
     """The chapter's Figure 9.6. With more than two classes, each gets a row."""
     has_truth = bool((outcome.truth >= 0).any())
     shown = np.where(outcome.truth >= 0, outcome.truth, len(outcome.classes)) if has_truth else outcome.predicted[0]
-    names = [shorten(name) for name in [*outcome.classes, "no class"]]
+    names = [*shorten_all(outcome.classes), "no class"]
     order = order[np.argsort(shown[order], kind="stable")]
     shown, score = shown[order], outcome.score[0, order]
     wrong = (outcome.truth[order] >= 0) & ~outcome.correct[0, order]
@@ -46,8 +46,8 @@ def scores(outcome: Outcome, samples: list[str], order: Ints, figure: "Figure") 
         is_named = len(order) <= MOST_NAMED
         figure.set_size_inches(8, 5.4 if is_named else 4.4)
         if is_named:
-            axes.set_xticks(x, [shorten(samples[place], 20) for place in order], rotation=90, fontsize=8)
-        axes.set(xlabel="Sample", ylabel=f"Score (above 0: {shorten(outcome.classes[outcome.positive], 20)})")
+            axes.set_xticks(x, shorten_all([samples[place] for place in order], 20), rotation=90, fontsize=8)
+        axes.set(xlabel="Sample", ylabel=f"Score (above 0: {shorten_all(outcome.classes, 20)[outcome.positive]})")
         tiers = [-1, 1]
     else:
         present, rows = np.unique(shown, return_inverse=True)
@@ -102,7 +102,9 @@ def roc(outcome: Outcome, figure: "Figure") -> None:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
         axes.plot(x, y, color=BLUE)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        axes.set_title(f"{shorten(outcome.classes[label], 18)}\nAUC {area:.3f}", fontsize=9)
+        axes.set_title(
+            f"{shorten_all(outcome.classes, 15 if len(areas) > 1 else 40)[label]}\nAUC {area:.3f}", fontsize=9
+        )
     for axes in grid[len(areas) :]:
         axes.set_axis_off()
     figure.supxlabel("1 - specificity", fontsize=10)
@@ -110,7 +112,7 @@ def roc(outcome: Outcome, figure: "Figure") -> None:
 
 
 def confusion(matrix: dict[str, Any], figure: "Figure") -> None:
-    names, counts = [shorten(name, 22) for name in matrix["classes"]], np.array(matrix["counts"])
+    names, counts = shorten_all(matrix["classes"], 22), np.array(matrix["counts"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(max(3.4, 0.4 * len(names) + 0.6), 20) + 0.075 * max(map(len, names))
     figure.set_size_inches(side, side)

@@ -3,6 +3,8 @@
 import io
 import logging
 import warnings
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from microsvm.report.findings import Panel
@@ -41,6 +43,17 @@ def render(panel: Panel, kind: str) -> bytes:
 def shorten(name: str, width: int = 26) -> str:
     """Long names often differ only at the end, so the middle goes."""
     return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width - width // 2 - 1) :]}"
+
+
+def shorten_all(names: Sequence[str], width: int = 26) -> list[str]:
+    """Where cutting out the middle would make names alike, keep the part in which they start to differ."""
+    short = [shorten(name, width) for name in names]
+    if len(set(short)) == len(set(names)):
+        return short
+    long = [name for name in names if len(name) > width]
+    shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*long, strict=False)))
+    start = max(0, shared - width // 2)
+    return [name if len(name) <= width else f"{'…' * bool(start)}{name[start : start + width - 2]}…" for name in names]
 
 
 def as_percent(*axes: Any) -> None:

@@ -21,12 +21,15 @@ def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
     out_of = (
         f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})" if repeats > 1 else count(samples, "sample")
     )
+    area = decimal(estimates["auc"])
+    if estimates["auc"] != estimates["auc_pooled"]:
+        area += f" (mean over folds; {decimal(estimates['auc_pooled'])} with their scores pooled)"
     headline = [
         ["Accuracy", f"{percent(estimates['accuracy'])} (95% interval {interval(estimates)})"],
         ["Errors", f"{estimates['errors']:,} in {out_of}"],
         ["Majority baseline", percent(estimates["baseline_accuracy"])],
         ["Balanced accuracy", percent(estimates["balanced_accuracy"])],
-        ["AUC", decimal(estimates["auc"])],
+        ["AUC", area],
         ["Brier score", decimal(estimates["brier"])],
     ]
     kinds = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints
 from microsvm.engine.normalisation import Rank, apply_steps
-from microsvm.report.canvas import BLUE, GREY, VERMILION, shorten
+from microsvm.report.canvas import BLUE, GREY, VERMILION, shorten_all
 from microsvm.report.findings import Subject
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def heatmap(subject: Subject, genes: Ints, figure: "Figure") -> None:
     sizes = np.bincount(study.labels)
     widths = np.maximum(sizes / sizes.sum(), min(0.035, 1 / len(sizes)))  # room for a small class's name
     edges = np.cumsum([0, *np.repeat(widths / sizes, sizes)])
-    names = [shorten(name, 22) for name in study.classes]
+    names = shorten_all(study.classes, 22)
     is_upright = max(map(len, names)) * 0.018 > widths.min()
     figure.set_size_inches(
         max(8, 2.5 + 0.2 * len(sizes)),
@@ -48,7 +48,7 @@ def heatmap(subject: Subject, genes: Ints, figure: "Figure") -> None:
     for edge in np.cumsum(widths)[:-1]:
         axes.axvline(edge, color="black", linewidth=1)
     axes.set_xticks(np.cumsum(widths) - widths / 2, names, rotation=90 * is_upright, fontsize=9)
-    axes.set_yticks(np.arange(len(genes)) + 0.5, [shorten(subject.genes[gene]) for gene in genes[rows]], fontsize=8)
+    axes.set_yticks(np.arange(len(genes)) + 0.5, shorten_all([subject.genes[gene] for gene in genes[rows]]), fontsize=8)
     axes.invert_yaxis()
     figure.colorbar(mesh, shrink=min(1, 14 / len(genes)), aspect=14, label="Rank among samples (z)")
 
@@ -67,7 +67,9 @@ def permutation_curves(
         ("5%", VERMILION, "--"),
         ("50%", GREY, "-."),
     ]
-    for axes, name, lines, crossing in zip(grid, classes, curves, crossings, strict=False):
+    for axes, name, lines, crossing in zip(
+        grid, shorten_all(classes, 14 if columns > 2 else 30), curves, crossings, strict=False
+    ):
         for line, (label, colour, dashes) in zip(lines, styles, strict=True):
             axes.plot(
                 np.arange(1, len(line) + 1),
@@ -82,7 +84,7 @@ def permutation_curves(
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
-        axes.set_title(f"Higher in {shorten(name, 18)}\n{crossing:,} above the 5% curve", fontsize=9)
+        axes.set_title(f"Higher in {name}\n{crossing:,} above the 5% curve", fontsize=9)
     for axes in grid[len(classes) :]:
         axes.set_axis_off()
     figure.supxlabel("Rank of the gene", fontsize=10)

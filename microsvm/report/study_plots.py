@@ -7,7 +7,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats
 from microsvm.engine.learning_curve import LearningCurve
 from microsvm.report.call_plots import MOST_NAMED
-from microsvm.report.canvas import BLUE, GREY, ORANGE, VERMILION, as_percent, shorten
+from microsvm.report.canvas import BLUE, GREY, ORANGE, VERMILION, as_percent, shorten_all
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +39,7 @@ def distributions(before: Floats, after: Floats, samples: list[str], figure: "Fi
         axes.plot(x, _bars(p50, half), color="black", linewidth=1, label="median" if title == "After" else None)
         axes.set_ylabel(title)
     if is_named:
-        grid[1].set_xticks(places, [shorten(name, 20) for name in samples], rotation=90, fontsize=8)
+        grid[1].set_xticks(places, shorten_all(samples, 20), rotation=90, fontsize=8)
     grid[1].set_xlabel("Sample")
     figure.legend(loc="outside upper center", ncols=3)
 
@@ -75,6 +75,7 @@ def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:
     axes.hist(null, bins=40, range=(0, 1), color=GREY, label="shuffled labels")
     axes.axvline(observed, color=VERMILION, linewidth=2, label="true labels")
     axes.set(xlabel="Balanced accuracy", ylabel="Shuffles")
+    axes.locator_params(axis="y", integer=True)
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=2)
 

@@ -9,7 +9,7 @@ import numpy as np
 from microsvm.engine.classifiers.svmtree import Node, SvmTree
 from microsvm.engine.training import Trained
 from microsvm.errors import count
-from microsvm.report.canvas import BLUE, GREY, ORANGE, shorten
+from microsvm.report.canvas import BLUE, GREY, ORANGE, shorten_all
 from microsvm.report.findings import Drawing, Findings, Panel, Subject
 from microsvm.report.models import training_findings
 
@@ -73,7 +73,8 @@ def _counts(tree: SvmTree, node: Node, classes: list[str], most: int, width: int
     sizes = tree.class_counts(node.own)
     present = np.flatnonzero(sizes)
     shown = np.sort(present[np.argsort(-sizes[present], kind="stable")[:most]])
-    text = ", ".join(f"{shorten(classes[label], width)} {sizes[label]}" for label in shown)
+    names = shorten_all(classes, width)
+    text = ", ".join(f"{names[label]} {sizes[label]}" for label in shown)
     return text + (f", others {sizes.sum() - sizes[shown].sum()}" if len(present) > most else "")
 
 
@@ -94,16 +95,19 @@ def _draw(tree: SvmTree, classes: list[str], figure: "Figure") -> None:
 
     depth = max(d for d in range(max(node.depth for node in nodes) + 1) if len(rows_at(d)) <= MOST_ROWS)
     heights = {node.name: float(row) for row, node in enumerate(rows_at(depth))}
-    rows, text_room = len(heights), 11
+    labels = {
+        node.name: _counts(tree, node, classes, 2, 20)
+        + f" ({sum(1 for _ in node.walk()) - 1} nodes not drawn)" * bool(node.children)
+        for node in rows_at(depth)
+    }
+    rows, text_room = len(heights), max(6.0, 0.14 * max(map(len, labels.values())))
     figure.set_size_inches(0.55 * (depth + 1 + text_room), 0.9 + 0.3 * rows)
     axes = figure.subplots()
     styles = {"partition": ("o", "white", GREY), "svm": ("s", BLUE, BLUE), "leaf": ("^", ORANGE, ORANGE)}
     for node in reversed([node for node in nodes if node.depth <= depth]):
         if node.name in heights:
-            hidden = f" ({sum(1 for _ in node.walk()) - 1} nodes not drawn)" * bool(node.children)
-            label = f"{_counts(tree, node, classes, 2, 20)}{hidden}"
             axes.annotate(
-                label,
+                labels[node.name],
                 (node.depth, heights[node.name]),
                 (14, 0),
                 textcoords="offset points",
