@@ -74,11 +74,10 @@ class _ScaleJudge:
     def scores(self) -> Floats:
         kernel = Kernel.fit(self.distances, self.recipe)
         now = self.solver.bound(self.values, self.distances, kernel)
-        widens, helps = now.radius_slope / now.radius, now.weight_slope / now.weight
-        # The gradient of log(R^2 W^2), divided for each gene by the size of its two terms, so that
-        # one step length suits genes of any variance. A constant gene takes the full step down.
-        size = np.abs(widens) + np.abs(helps)
-        self.change = 1 - STEP * np.divide(widens + helps, size, out=np.ones_like(size), where=size > 0)
+        gradient = now.radius_slope / now.radius + now.weight_slope / now.weight  # of log(R^2 W^2)
+        # Relative to its typical size, so that one step length suits any data; tanh reins in the few huge terms.
+        steps = np.tanh(gradient / (np.sqrt(np.mean(gradient**2)) or 1))
+        self.change = 1 - STEP * np.where(gradient == 0, 1, steps)  # a constant gene takes the full step down
         self.scales = self.scales * self.change
         return self.scales
 
