@@ -16,6 +16,10 @@ class UsageError(ValueError):
     """The options make no sense, whatever the input."""
 
 
+class WorkerDied(Exception):
+    """A local worker process ended before its work did."""
+
+
 class ReaderLeft(Exception):
     """The other end of an output pipe was closed, as `| head` does."""
 

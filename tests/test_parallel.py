@@ -1,9 +1,11 @@
 """The same bytes from one core, two cores and a real dask cluster on loopback."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +17,7 @@ from helpers import CHIARETTI, GOLUB, MICROSVM, run
 
 from microsvm.cli.cores import SCHEDULER_VARIABLES, granted_cores
 from microsvm.engine.parallel import Workers
+from microsvm.errors import DataError, WorkerDied
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -72,12 +75,13 @@ def test_one_core_two_cores_and_a_cluster_agree_even_when_a_worker_dies():
             "--local-directory",
             ".",
         ]
-        workers = [start(stack, *worker) for _ in range(2)]
+        workers = [start(stack, *worker)]
         assert (early.stdout.read(), early.wait(), Path("summary.json").read_text()) == (
             expected[0][0],
             0,
             expected[0][1],
         )
+        workers.append(start(stack, *worker))
         client.wait_for_workers(2, timeout=60)
         assert outputs(JOBS[0], "--scheduler", client.scheduler.address) == expected[0]
 
@@ -117,3 +121,26 @@ def process_id(shared, item):
 def test_small_jobs_start_no_workers_and_heavy_ones_do():
     assert set(Workers(2).map(process_id, None, range(3), "")) == {os.getpid()}
     assert os.getpid() not in set(Workers(2).map(process_id, None, range(3), "", heavy=True))
+
+
+def die_while_answering(shared, item):
+    if item:
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        time.sleep(0.1)
+    return bytes(item * 10_000_000)
+
+
+def test_a_worker_that_dies_halfway_through_an_answer_is_noticed():
+    with pytest.raises(WorkerDied):
+        for _ in Workers(2).map(die_while_answering, None, range(3), "", heavy=True):
+            time.sleep(0.6)
+
+
+def fail_the_first_last(shared, item):
+    time.sleep(0.1 * (item == 0))
+    raise DataError(f"item {item}")
+
+
+def test_workers_report_the_error_that_one_core_would():
+    with pytest.raises(DataError, match="item 0"):
+        list(Workers(2).map(fail_the_first_last, None, range(3), "", heavy=True))

@@ -22,7 +22,7 @@ from microsvm.cli import (
     svmtree,
     train,
 )
-from microsvm.errors import DataError, ReaderLeft, UsageError
+from microsvm.errors import DataError, ReaderLeft, UsageError, WorkerDied
 
 BAD_DATA, BAD_USAGE, INTERRUPTED, READER_LEFT, TERMINATED = 1, 2, 130, 141, 143
 BLAS_THREAD_VARIABLES = (
@@ -83,13 +83,11 @@ def _run() -> int:
 
 
 def _explain(error: Exception) -> str:
-    from concurrent.futures import BrokenExecutor
-
     if isinstance(error, DataError | UsageError | OSError):
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory. Ask for more, or use fewer --jobs, samples or genes."
-    if isinstance(error, BrokenExecutor):
+    if isinstance(error, WorkerDied):
         return "a worker was killed, most likely for lack of memory. Ask for more, or use fewer --jobs."
     return (
         f"unexpected {type(error).__name__}: {error}\n"

@@ -4,17 +4,14 @@ Pieces are cut without regard to the number of workers and come back in order, a
 thread, so results do not depend on where they ran.
 """
 
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
+
+from microsvm.engine.processes import on_processes
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -28,7 +25,6 @@ SECONDS_PER_BATCH = 0.05
 BATCHES_ON_A_CLUSTER = 400
 
 _threads = 1
-_inherited: Any = None
 
 
 def use_threads(count: int) -> None:
@@ -108,21 +104,10 @@ class Workers:
             else:
                 yield from self._on_processes(function, shared, items[1:], int(SECONDS_PER_BATCH / seconds) + 1)
 
-    def _on_processes(self, function: Any, shared: Any, items: Sequence[Any], batch: int) -> Iterator[Any]:
-        # A forked worker shares the parent's matrix and imports; joblib's would repeat both.
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        others = set(multiprocessing.active_children())
-        with ProcessPoolExecutor(
-            min(self.jobs, len(items)), context, _start_worker, (partial(function, shared),)
-        ) as pool:
-            try:
-                with _signals_held():
-                    results = pool.map(_run_inherited, items, chunksize=batch)
-                yield from results
-            except BaseException:
-                for worker in set(multiprocessing.active_children()) - others:
-                    worker.kill()
-                raise
+    def _on_processes(self, function: Any, shared: Any, items: Sequence[Any], size: int) -> Iterator[Any]:
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        for results in on_processes(partial(_run_locally, function, shared, batches), len(batches), self.jobs):
+            yield from results
 
     def _on_cluster(self, function: Any, shared: Any, items: Sequence[Any]) -> Iterator[Any]:
         import joblib
@@ -136,7 +121,9 @@ class Workers:
             joblib.delayed(_run_remotely)(function, [remote], _Batch(items[start : start + size]))
             for start in range(0, len(items), size)
         )
-        with joblib.parallel_config(backend="dask", client=self.client):
+        with joblib.parallel_config(backend="dask", client=self.client) as config:
+            # While a cluster has one worker, joblib would run the tasks here instead.
+            config["backend"].effective_n_jobs = lambda _: BATCHES_ON_A_CLUSTER
             parallel = joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all", return_as="generator")
             for results in parallel(tasks):
                 yield from results
@@ -151,37 +138,9 @@ class _Batch:
         self.items = items
 
 
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """Delay Ctrl-C while workers start, so that none is caught before it has set its own handlers."""
-    if sys.platform != "linux":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _start_worker(job: Any) -> None:
-    global _inherited
-    _inherited = job
+def _run_locally(function: Any, shared: Any, batches: list[Sequence[Any]], number: int) -> list[Any]:
     use_threads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    """A parent that was killed outright cannot stop its workers."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _run_inherited(item: Any) -> Any:
-    return _inherited(item)
+    return [function(shared, item) for item in batches[number]]
 
 
 def _run_remotely(function: Any, shared: list[Any], batch: _Batch) -> list[Any]:
