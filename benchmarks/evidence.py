@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -180,19 +181,15 @@ def overlap():
 def error_rates():
     heading("Error rates", "Claim", "Sets", "Measured")
 
-    def covers(seed):
-        (X, y), (new, truth) = (
-            make_data(60, 50, shift=0.8, seed=seed),
-            make_data(4000, 50, shift=0.8, seed=seed + 10**6),
-        )
-        low, high = estimates(validate(X, y, FoldPlan(10))[2])["accuracy_interval"]
-        return low <= np.mean(model_of(X, y).predict(new.T).scores.predicted == (truth == "B")) <= high
+    def covers(seed, shift):
+        (X, y), (new, truth) = (make_data(size, 50, shift=shift, seed=seed + size * 1000) for size in (60, 4000))
+        figures = estimates(validate(X, y, FoldPlan(10))[2])
+        accuracy = np.mean(model_of(X, y).predict(new.T).scores.predicted == (truth == "B"))
+        return [figures[key][0] <= accuracy <= figures[key][1] for key in ("accuracy_interval", "binomial_interval")]
 
-    row(
-        "The 95% interval of 10 folds holds the model's true accuracy (60 x 50)",
-        400,
-        each(covers, range(400)).mean(),
-    )
+    for shift, title in ((0, "noise"), (0.8, "a weak signal"), (1.5, "a strong signal")):
+        rates = "{:.1%}; {:.1%}".format(*each(partial(covers, shift=shift), range(300)).mean(axis=0))
+        row(f"The 95% interval of 10 folds holds the true accuracy, on {title} (60 x 50): ours; binomial", 300, rates)
 
     def p_value(seed):
         X, y = noise((13, 17), 500, seed)

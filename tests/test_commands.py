@@ -137,8 +137,23 @@ def test_a_gene_list_is_refused_for_the_samples_that_it_was_selected_on():
     assert re.search("selected on 1 of the samples.*'other0'.*--select s2n", loocv(slice(19, 40), names=renamed))
     assert "selected on 20" in loocv(slice(20), listed="headless.tsv")
     assert "selected on 20" in loocv(slice(20), slice(1 + int(genes.gene.max()[1:])))
+    X[:20] = (X[:20] * np.arange(1, 251)).round(1)  # as after another normalisation
+    assert "selected on 20" in loocv(slice(20))
     assert "top row is gone" in loocv(slice(20, 40), listed="headless.tsv")
     assert "10 listed genes" in loocv(slice(20, 40), code=0)
+
+
+def test_a_test_set_does_not_count_samples_that_took_part_in_training():
+    X, y = make_data(40, 250)
+    training = write_study(X[:20], y[:20], "training", patient=range(20))
+    test = write_study(X[15:], y[15:], "test", samples=[f"t{number}" for number in range(25)], patient=range(15, 40))
+    compare = ["compare", *training, "--classifiers", "wv,knn", "--test", test[0], "--test-labels", test[2]]
+    run(*compare, "--summary", "summary.json")
+    assert summary()["classifiers"]["wv"]["samples"] == 20
+    assert "5 groups" in run(*compare, "--groups", "patient", code=1).stderr
+    run("select", *write_study(X[:30], y[:30]), "--genes", 10, "-o", "list.tsv")
+    run("train", *training, *QUICK, "--gene-list", "list.tsv", "-o", "model")
+    assert list(table(run("predict", "model", *test)).flag == "in-training") == [True] * 15 + [False] * 10
 
 
 def test_permtest_columns_blocks_and_positive():
@@ -250,6 +265,7 @@ def test_errors_are_short_and_have_the_documented_code(arguments, code, message)
 def test_awkward_studies_are_handled_and_said():
     X, y = make_data(9, 25)
     X[0], X[1, 5:], y[8] = 3, np.nan, "C"
+    X[:, 0] = np.unique(y, return_inverse=True)[1] * -1 + 3
     done = run("loocv", *write_study(X, y), "--genes", 99, "--folds", 50, "--degree", 3)
     for words in (
         "same value in 's0'",
@@ -257,6 +273,7 @@ def test_awkward_studies_are_handled_and_said():
         "20 missing cells",
         "one sample has the class 'C'",
         "only 25 genes",
+        "'g0000' is read as a gene",
         "only 9 samples",
         "--degree has no effect",
     ):

@@ -157,6 +157,10 @@ def test_other_inputs_tell_which_way_round_a_table_is(expected):
     assert read(ORDINARY["empty corner"], **expected).samples == GENES
 
 
+def test_samples_may_be_named_like_numbers():
+    assert read("gene,1.1,1.2\na,1,2\nb,3,4\nc,5,6\n").samples == ["1.1", "1.2"]
+
+
 def test_a_table_with_no_names_keeps_its_first_gene():
     expression = read("x,y,label\n0.5,1.5,a\n2.5,3,b\n1,1,a\n")
     assert (expression.genes, expression.samples) == (["x", "y"], ["1", "2", "3"])
@@ -179,6 +183,8 @@ def test_a_table_with_no_names_keeps_its_first_gene():
         (HEADER + "\n", "no rows"),
         ("\n".join(ROWS), "where the header should be"),
         ("a,b\n1.5,2\n3.5,4\n5.5,6\n", "no gene ids"),
+        ("p1_at\t279\t234\np2_at\t5\t6\np3_at\t7\t8\n", "where the header should be"),
+        ("gene,a,b\n" + "g,1,ND\n" * 70 + "h,1,2\n" * 200, "row 'g', column 'b': 'ND'"),
         ("", "empty"),
         (TSV.encode("utf-16"), "not UTF-8"),
         ("4 2 1\n# A B\n0 0 1 1\n", "CLS"),

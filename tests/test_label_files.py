@@ -85,6 +85,17 @@ def test_broken_label_files_are_refused_by_name(labels, message):
         read(labels)
 
 
+def test_a_partner_or_a_row_counter_is_not_taken_for_the_names():
+    assert list(read("id,class,paired_sample\na,AML,c\nb,AML,d\nc,ALL,a\nd,ALL,b\n", samples="abcd").y) == CLASSES
+    assert list(read("X,id,class\n1,4,ALL\n2,3,ALL\n3,2,AML\n4,1,AML\n", samples="1234").y) == CLASSES
+    with pytest.raises(DataError, match="'array', 'partner' could hold the sample names"):
+        read("array,class,partner\na,AML,c\nb,AML,d\nc,ALL,a\nd,ALL,b\n", samples="abcd")
+
+
+def test_a_declared_class_may_be_called_null():
+    assert list(read("4 2 1\n# WT null\n0 0 1 1\n").y) == ["WT", "WT", "null", "null"]
+
+
 def test_repeated_sample_names_suit_a_cls_but_not_a_sheet():
     assert list(read(ORDINARY[0], samples="aabb").y) == CLASSES
     with pytest.raises(DataError, match="repeats 'a', 'b'"):

@@ -18,7 +18,7 @@ def test_estimates_equal_scikit_learns(classes):
     assert figures["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(truth, predicted))
     assert figures["confusion"]["counts"] == metrics.confusion_matrix(truth, predicted).tolist()
     assert figures["brier"] == pytest.approx(metrics.brier_score_loss(truth == predicted, outcome.confidence[0]))
-    assert figures["accuracy_interval"] == pytest.approx(
+    assert figures["binomial_interval"] == pytest.approx(
         tuple(stats.binomtest(int((truth == predicted).sum()), 41).proportion_ci())
     )
     by_class = outcome.repeats[0].scores.by_class
@@ -46,7 +46,9 @@ def test_auc_counts_ties_as_half():
 
 def test_neither_repeats_nor_a_patients_other_samples_shrink_the_interval():
     figures = estimates(validate(*make_data(30, 30, shift=0.8), FoldPlan(5, 8))[2])
-    assert figures["accuracy_interval"] == accuracy_interval(figures["accuracy"], np.arange(30))
+    assert figures["accuracy_interval"] == pytest.approx(
+        accuracy_interval(figures["accuracy"], np.arange(20))
+    )  # 30 / 1.5
     assert accuracy_interval(0.8, np.repeat(np.arange(10), 4)) == accuracy_interval(0.8, np.arange(10))
 
 

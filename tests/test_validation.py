@@ -93,6 +93,18 @@ def test_groups_bring_near_copies_back_to_chance():
     assert 0.4 <= np.mean(grouped) <= 0.6 and np.mean(loose) > 0.95
 
 
+def test_a_sample_and_its_logarithm_are_copies():
+    X, y = make_data(4, 200)
+    assert len(set(study_of(np.vstack([X, np.exp(X)]), [*y, *y]).groups)) == 4
+
+
+def test_noise_is_at_chance_when_batches_mix_the_classes_unevenly():
+    batches = np.repeat(np.arange(6), 5)
+    y = (np.arange(30) % 5 == 0) ^ (batches % 2 == 0)
+    outcomes = [validate(noise((15, 15), 3000, seed)[0], y, groups=list(batches))[2] for seed in range(20)]
+    assert 0.4 <= np.mean([outcome.correct for outcome in outcomes]) <= 0.6
+
+
 def test_permutation_p_values_are_uniform_on_noise():
     p_values = []
     for seed in range(40):

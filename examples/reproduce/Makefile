@@ -10,6 +10,7 @@ study = $(call matrix,$1) -l $(STUDIES)/$1.cls
 against = --test $(call matrix,$1) --test-labels $(STUDIES)/$1.cls
 part = $(word $1,$(subst +, ,$*))
 RUN = -q -j 1 -o /dev/null --summary $@
+ON_GOLUB_TEST = -q -j 1 -o - | microsvm predict - $(call study,golub_test35) $(RUN)
 
 # The chapter's Table 9.2, as STUDY+CLASSIFIER+GENES with the paper's gene counts, then some neighbouring counts.
 TABLE_9_2 := golub+wv+50 golub+knn+10 golub+svm+40 \
@@ -36,10 +37,10 @@ $(addprefix $(OUT)/,9.2 9.4 removed pang):
 SELECTION = --select $(if $(filter svm,$(call part,2)),radius-margin,s2n) --genes $(call part,3)
 
 $(filter $(OUT)/9.2/golub+%,$(RESULTS)): $(OUT)/9.2/%.json: $(call matrix,golub_train)
-	microsvm compare $(call study,golub_train) $(call against,golub_test35) --classifiers $(call part,2) $(SELECTION) $(RUN)
+	microsvm train $(call study,golub_train) --classifier $(call part,2) $(SELECTION) $(ON_GOLUB_TEST)
 
 $(OUT)/9.2/%.json:
-	microsvm compare $(call study,$(call part,1)) --no-rebalance --classifiers $(call part,2) $(SELECTION) $(RUN)
+	microsvm loocv $(call study,$(call part,1)) --no-rebalance --classifier $(call part,2) $(SELECTION) $(RUN)
 
 $(OUT)/9.4/%.json: $(call matrix,gcm_filtered190)
 	microsvm loocv $(call study,gcm_filtered190) --no-rebalance --multiclass $* $(RUN)
@@ -49,7 +50,7 @@ $(OUT)/removed/ranking.tsv: $(call matrix,golub_train)
 
 $(OUT)/removed/%.json: $(OUT)/removed/ranking.tsv
 	awk -F '\t' 'NR > 1 + $(call part,1) { print $$2 }' $< | \
-	microsvm compare $(call study,golub_train) $(call against,golub_test35) --gene-list - --classifiers svm --kernel $(call part,2) $(RUN)
+	microsvm train $(call study,golub_train) --gene-list - --kernel $(call part,2) $(ON_GOLUB_TEST)
 
 # Pang's protocol: the fixed test set where there is one, else 10 x 10 folds.
 DESIGN = $(if $(wildcard $(call matrix,$(call part,1)_test)), \

@@ -49,13 +49,13 @@ def chapter_errors():
     for study, (title, size, *methods) in TABLE_9_2.items():
         cells = []
         for name, (genes, errors) in zip(("wv", "knn", "svm"), methods, strict=True):
-            ours = result(f"9.2/{study}+{name}+{genes}", name)
+            ours = result(f"9.2/{study}+{name}+{genes}")
             cells.append(f"{ours['errors']} ({errors}), {genes} genes")
         rows.append([title, f"{ours['samples']} ({size})", *cells])
     show("Table 9.2: errors, ours (paper's)", ["Study", "Samples", "Weighted voting", "kNN", "SVM"], rows)
     for study in ("golub", "shipp_dlbcl_fl"):
         counts = sorted(int(path.stem.split("+")[2]) for path in FOLDER.glob(f"9.2/{study}+svm+*.json"))
-        errors = [result(f"9.2/{study}+svm+{genes}", "svm")["errors"] for genes in counts]
+        errors = [result(f"9.2/{study}+svm+{genes}")["errors"] for genes in counts]
         show(f"{TABLE_9_2[study][0]}: the SVM at other gene counts", ["Genes", *counts], [["Errors", *errors]])
 
 
@@ -75,8 +75,7 @@ def chapter_multiclass():
 def removal():
     counts = sorted(int(path.stem.split("+")[0]) for path in FOLDER.glob("removed/*+linear.json"))
     rows = [
-        [kernel, *(result(f"removed/{count}+{kernel}", "svm")["errors"] for count in counts)]
-        for kernel in ("linear", "poly")
+        [kernel, *(result(f"removed/{count}+{kernel}")["errors"] for count in counts)] for kernel in ("linear", "poly")
     ]
     show("AML vs ALL without the best genes: errors in 35", ["Genes removed", *counts], rows)
 

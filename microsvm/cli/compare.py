@@ -44,7 +44,7 @@ def command(**settings: Any) -> None:
     """
     from microsvm.cli.folding import check_fold_options, make_folding
     from microsvm.cli.job import Job
-    from microsvm.cli.models import call_samples, remark_on_calls, train_model
+    from microsvm.cli.models import outcomes_on_test_set
     from microsvm.cli.studies import prepare, remark_on_fits
     from microsvm.engine.recipe import Recipe
     from microsvm.engine.validation import cross_validate
@@ -63,12 +63,10 @@ def command(**settings: Any) -> None:
         prepared = prepare(job, [job.build(Recipe, classifier=name) for name in names])
         subject, outcomes = prepared.subject, []
         if settings["test"]:
-            labelling = job.build(Labelling, labels=settings["test_labels"])
-            new = read_samples(settings["test"], labelling, genes=prepared.dataset.genes.ids)
-            order = new.genes.standard_order()
-            prepared.refuse_selection_on(new.values[order], new.genes.take(order), new.samples)
-            outcomes = [call_samples(train_model(prepared, recipe)[0], new, thresholds) for recipe in prepared.recipes]
-            remark_on_calls(outcomes[0], new.samples)
+            new = read_samples(
+                settings["test"], job.build(Labelling, labels=settings["test_labels"]), genes=subject.genes
+            )
+            outcomes = outcomes_on_test_set(prepared, new, thresholds)
             findings = comparison_findings(subject, prepared.recipes, outcomes, [], {"method": "a separate test set"})
             findings.checksums += new.checksums
         else:

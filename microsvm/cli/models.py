@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from microsvm.engine.calls import Outcome, Thresholds
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.scale import check_logarithms
 from microsvm.engine.training import Trained, train
-from microsvm.errors import DataError, UsageError, blame, count, some
+from microsvm.errors import DataError, PlacedError, UsageError, blame, count, some
 from microsvm.formats.dataset import Samples
 from microsvm.formats.gene_lists import samples_seen
 from microsvm.formats.labels import find_class
@@ -33,7 +34,7 @@ def check_model_output(job: Job) -> None:
 def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained]:
     dataset, gene_list = prepared.dataset, prepared.gene_list
     listed_by = None
-    if gene_list and samples_seen(gene_list, dataset.study.values, dataset.genes, dataset.samples):
+    if gene_list and samples_seen(gene_list.fingerprints, dataset.study.values, dataset.genes, dataset.samples):
         listed_by = gene_list.method
         log.info("The list was selected on these samples, so confidence is calibrated by selecting anew in each fold.")
     elif gene_list and not gene_list.fingerprints:
@@ -52,6 +53,7 @@ def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained
         dataset.positive,
         dataset.genes.take(trained.needed),
         np.searchsorted(trained.needed, trained.used),
+        tuple(sorted(mark for mark in gene_list.fingerprints if ":" in mark)) if gene_list else (),
         trained.model,
     )
     return saved, trained
@@ -66,6 +68,8 @@ def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positi
         values = _model_rows(saved, new)
         check_logarithms(values, saved.model.recipe, saved.genes.ids, new.samples)
         calls = saved.model.predict(values)
+    if saved.list_fingerprints and calls.in_training is not None:  # choosing the genes was part of training
+        calls.in_training[samples_seen(saved.list_fingerprints, *new.in_standard_order(), new.samples)] = True
     classes = list(saved.classes)
     numbers = {class_key(name): number for number, name in enumerate(classes)}
     for name in sorted(set(new.labels or ()) - {""}):
@@ -78,10 +82,30 @@ def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positi
     return Outcome([calls], classes, chosen, thresholds, truth, new.groups)
 
 
+def outcomes_on_test_set(prepared: Prepared, new: Samples, thresholds: Thresholds) -> list[Outcome]:
+    """Each recipe's calls on the test samples. Any that were also in training do not count."""
+    if prepared.gene_list:
+        prepared.refuse_selection_on(*new.in_standard_order(), new.samples)
+    if shared := sorted(set(new.patients) & set(prepared.dataset.patients)):
+        raise PlacedError(
+            f"{new.source}: {count(len(shared), 'group')} of --groups also in the training set ({some(shared)}), so "
+            "the estimates would be optimistic. Keep each patient on one side, and give each an id of its own."
+        )
+    outcomes = [call_samples(train_model(prepared, recipe)[0], new, thresholds) for recipe in prepared.recipes]
+    remark_on_calls(outcomes[0], new.samples)
+    marks = [outcome.repeats[0].in_training for outcome in outcomes]
+    seen = np.any([marked for marked in marks if marked is not None], axis=0)
+    if seen.all():
+        raise PlacedError(f"{new.source}: these are all training samples. Leave out --test to cross-validate.")
+    if seen.any():
+        log.warning("The comparison leaves out the %s.", count(int(seen.sum()), "training sample"))
+    return [replace(outcome, truth=np.where(seen, -1, outcome.truth)) for outcome in outcomes]
+
+
 def remark_on_calls(outcome: Outcome, samples: list[str]) -> None:
     [calls] = outcome.repeats
     for marked, message in (
-        (calls.in_training, "%s also in the training set, and marked in-training: %s"),
+        (calls.in_training, "%s among those that the model learned from, and marked in-training: %s"),
         (calls.outlier, "%s unlike any in training, marked outlier and given no call: %s"),
     ):
         if marked is not None and marked.any():

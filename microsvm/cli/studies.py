@@ -76,8 +76,8 @@ class Prepared:
         """Samples that helped to choose the genes cannot test them."""
         if not self.gene_list:
             return
-        seen = samples_seen(self.gene_list, values, genes, samples)
-        if seen is None:
+        seen = [samples[place] for place in samples_seen(self.gene_list.fingerprints, values, genes, samples)]
+        if not self.gene_list.fingerprints:
             log.warning(
                 "%s does not say which samples it was selected on. If these were among them, the estimates are "
                 "optimistic; --select chooses the genes anew in each fold.",

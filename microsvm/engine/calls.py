@@ -51,6 +51,7 @@ class Outcome:
     thresholds: Thresholds
     truth: Ints  # -1 where it is not known
     groups: Ints  # samples that share a number are not independent
+    is_cross_validated: bool = False
     # For each repeat, where scores may be compared only within a fold: each sample's fold.
     comparable: list[Ints] | None = None
 

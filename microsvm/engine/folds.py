@@ -92,6 +92,8 @@ def make_folds(
     else:
         fold_of[np.concatenate(strata)] = np.arange(len(sizes)) % count
 
+    if rebalance and len(pure) < len(strata):
+        return Folds(fold_of[groups], _level_samples(labels, fold_of[groups], count, rng))
     unused: Mask = np.zeros((count, len(sizes)), dtype=bool)
     if rebalance and is_sparse:
         for stratum in pure:
@@ -110,3 +112,15 @@ def _set_aside(unused: Mask, stratum: Ints, fold_of: Ints, rng: np.random.Genera
     for fold in np.flatnonzero(held < held.max()):
         candidates = stratum[fold_of[stratum] != fold]
         unused[fold, candidates[rng.integers(len(candidates))]] = True
+
+
+def _level_samples(labels: Ints, fold_of: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """The same where groups mix classes, so that single samples must be set aside. A class keeps at least half."""
+    unused: list[list[int]] = [[] for _ in range(count)]
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        held = np.bincount(fold_of[members], minlength=count)
+        for fold, spare in enumerate(min(int(held.max()), len(members) // 2) - held):
+            if spare > 0:
+                unused[fold] += rng.choice(members[fold_of[members] != fold], spare, replace=False).tolist()
+    return [np.array(sorted(samples), dtype=np.intp) for samples in unused]

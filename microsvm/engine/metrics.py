@@ -9,6 +9,9 @@ from microsvm.engine.calls import Outcome
 from microsvm.engine.normalisation import doubled_ranks
 
 CONFIDENT = 0.9
+# Cross-validated calls are not independent, since each sample trains the others' models. Their variance runs from
+# the binomial one, for an easy problem, to about twice that on noise.
+FOLD_INFLATION = 1.5
 
 
 def estimates(outcome: Outcome, among: Mask | None = None) -> dict[str, Any]:
@@ -21,12 +24,14 @@ def estimates(outcome: Outcome, among: Mask | None = None) -> dict[str, Any]:
     confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
     by_class = {name: _class_estimates(confusion, label, truth) for label, name in enumerate(outcome.classes)}
     high = outcome.is_high_tier
+    inflation = FOLD_INFLATION if outcome.is_cross_validated else 1
     return {
         "samples": len(truth),
         "repeats": len(correct),
         "errors": int(np.count_nonzero(~correct)),
         "accuracy": float(correct.mean()),
-        "accuracy_interval": accuracy_interval(float(correct.mean()), outcome.groups[known]),
+        "accuracy_interval": accuracy_interval(float(correct.mean()), outcome.groups[known], inflation),
+        "binomial_interval": accuracy_interval(float(correct.mean()), outcome.groups[known]),
         "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
         "balanced_accuracy": float(np.mean([row["sensitivity"] for row in by_class.values() if row["samples"]])),
         "auc": _mean_auc(outcome, known, outcome.comparable),
@@ -46,12 +51,12 @@ def estimates(outcome: Outcome, among: Mask | None = None) -> dict[str, Any]:
     }
 
 
-def accuracy_interval(accuracy: float, groups: Ints) -> tuple[float, float]:
+def accuracy_interval(accuracy: float, groups: Ints, inflation: float = 1) -> tuple[float, float]:
     """The 95% Clopper-Pearson interval. A group counts as one patient, and repeats add none."""
     from scipy.special import betaincinv
 
     sizes = np.bincount(groups)
-    patients = sizes.sum() ** 2 / (sizes**2).sum()  # Kish's effective number, for groups of unequal size
+    patients = sizes.sum() ** 2 / (sizes**2).sum() / inflation  # Kish's effective number, for groups of unequal size
     right, wrong = accuracy * patients, (1 - accuracy) * patients
     return (
         float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,

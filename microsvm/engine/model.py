@@ -35,7 +35,7 @@ class Model:
     calibration: Calibration
     overall: Envelope | None
     markers: Envelope | None
-    fingerprints: Ints  # of the training samples, once normalised
+    fingerprints: Ints  # of the training samples: normalised, but for a panel as given, since clip can make them alike
 
     @property
     def needs_whole_array(self) -> bool:
@@ -51,7 +51,7 @@ class Model:
         profiles = used[:, :0] if self.profiles is None else self.profiles
         scores = self.classifier.score(Samples(lambda: used, lambda: distances_between(used, profiles)))
 
-        seen = np.isin(fingerprints_of(normalised), self.fingerprints)
+        seen = np.isin(fingerprints_of(normalised if self.needs_whole_array else values), self.fingerprints)
         outlier = mostly_missing(values) | constant_samples(values)
         if self.overall:
             outlier |= self.overall.excludes(normalised)

@@ -1,6 +1,7 @@
 """Labelled samples in a standard order, so that no result depends on how a file was arranged."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, blocks, renumber
 from microsvm.engine.cohort import Cohort
+from microsvm.engine.normalisation import doubled_ranks
 from microsvm.engine.parallel import in_threads
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,14 @@ def arrange(
 
     in_threads(reorder, parts)
     named = np.arange(len(order)) if groups is None else codes_of([groups[place] for place in order])
-    copies = codes_of([keys[place] for place in order])
+    # Samples with the same ranks, such as one and its logarithm, are copies too. Only equal patterns need the test.
+    patterns = Counter(pattern for pattern, _ in keys)
+    copies = codes_of(
+        [
+            identity(row) if patterns[keys[place][0]] > 1 else keys[place]
+            for row, place in zip(by_sample, order, strict=True)
+        ]
+    )
     return Study(by_sample.T, codes[order], classes, named, _join(named, copies), gene_rows, order)
 
 
@@ -72,6 +81,16 @@ def fingerprint(sample: Floats) -> bytes:
     """A digest of a sample's values at single precision, which outlasts a trip through most file formats."""
     single = np.where(np.isnan(sample), np.inf, sample + 0.0).astype("<f4")  # one form each of NaN and 0
     return hashlib.sha256(single.tobytes()).digest()[:8]
+
+
+def identity(sample: Floats) -> bytes:
+    """A digest of the order of a sample's genes, which logarithms leave alone; of its values, if it has few genes."""
+    if len(sample) < FEWEST_GENES_FOR_RANKS:
+        return fingerprint(sample)
+    order, doubled = doubled_ranks(sample)
+    ranks = np.zeros(len(sample))
+    ranks[order] = doubled
+    return fingerprint(ranks)
 
 
 def _keys(samples: Floats) -> list[tuple[bytes, bytes]]:

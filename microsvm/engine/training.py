@@ -89,6 +89,6 @@ def _stand_alone(fitted: Fitted, study: Study, calibration: Calibration) -> tupl
         calibration=calibration,
         overall=Envelope.fit(normalised, study.labels, markers=False),
         markers=markers,
-        fingerprints=np.sort(fingerprints_of(normalised)),
+        fingerprints=np.sort(fingerprints_of(normalised if needs_whole_array(steps) else values)),
     )
     return model, needed

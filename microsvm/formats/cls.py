@@ -24,7 +24,7 @@ def read_cls(lines: Lines, order: str | None) -> list[str]:
         raise DataError("it is a continuous CLS file, and microsvm needs classes. Cut the values into classes first.")
     header = CLS_START.fullmatch(first.text)
     if not header:
-        return _words(first.text)
+        return ["" if word.lower() in MISSING else word for word in _words(first.text)]
     size, class_count = int(header[1]), int(header[2])
     names = []
     if any(line.text.lstrip().startswith("#") for line in lines.peek(1)):
@@ -34,7 +34,7 @@ def read_cls(lines: Lines, order: str | None) -> list[str]:
         raise DataError(
             f"line {first.number} promises {size:,} labels, but there are {len(labels):,}. Correct one or the other."
         )
-    used = list(dict.fromkeys(label for label in labels if label.lower() not in MISSING))
+    used = list(dict.fromkeys(label for label in labels if label in names or label.lower() not in MISSING))
     if len({class_key(label) for label in used}) > class_count:
         raise DataError(
             f"line {first.number} promises {class_count} classes, but the labels use {len(used)}: {some(used, 8)}. "

@@ -45,7 +45,12 @@ class Samples:
     labels: list[str] | None  # "" where a sample has none
     groups: Ints
     blocks: Ints | None
+    patients: list[str]  # the values of `--groups`, if it was given
     checksums: list[tuple[str, str]]  # (file, SHA-256)
+
+    def in_standard_order(self) -> tuple[Floats, GeneNames]:
+        order = self.genes.standard_order()
+        return self.values[order], self.genes.take(order)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class Dataset:
     samples: list[str]
     positive: int
     blocks: Ints | None
+    patients: list[str]
     checksums: list[tuple[str, str]]
 
 
@@ -96,26 +102,28 @@ def read_samples(
             log.info("Left out %s of other classes.", count(others, "sample"))
     samples = [expression.samples[column] for column in columns]
 
-    def codes(name: str | None, option: str) -> Ints:
+    def cells_of(name: str | None, option: str) -> list[str]:
         if name is None:
-            return np.arange(len(columns))
+            return []
         cells = notes.column(name, option)
         if blank := [sample for sample, column in zip(samples, columns, strict=True) if not cells[column]]:
             raise DataError(
                 f"{checksums[-1][0]}: the column '{name}' for {option} is empty for {some(blank)}. Fill it in."
             )
-        return codes_of([cells[column] for column in columns])
+        return [cells[column] for column in columns]
 
     values = expression.values if len(columns) == len(expression.samples) else expression.values[:, columns]
-    blocks = codes(labelling.blocks, "--blocks") if labelling.blocks else None
+    blocks = codes_of(cells_of(labelling.blocks, "--blocks")) if labelling.blocks else None
+    patients = cells_of(labelling.groups, "--groups")
     return Samples(
         expression.source,
         values,
         GeneNames.of(expression),
         samples,
         labels,
-        codes(labelling.groups, "--groups"),
+        codes_of(patients or columns),
         blocks,
+        patients,
         checksums,
     )
 
@@ -131,6 +139,8 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         study = arrange(read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist())
         samples = [read.samples[column] for column in study.sample_columns]
         _check_samples(study, samples)
+        genes = read.genes.take(study.gene_rows)
+        _check_for_coded_classes(study, genes)
     log.info(
         "Classes: %s%s",
         describe_classes(labels),
@@ -140,10 +150,11 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
     return Dataset(
         study,
         read.source,
-        read.genes.take(study.gene_rows),
+        genes,
         samples,
         study.classes.index(positive),
         blocks,
+        read.patients,
         read.checksums,
     )
 
@@ -179,3 +190,11 @@ def _check_samples(study: Study, samples: list[str]) -> None:
     if study.groups.max() < study.named_groups.max():
         joined = np.bincount(study.groups)[study.groups] > np.bincount(study.named_groups)[study.named_groups]
         log.warning("Some samples are exact copies of others, and are kept in one fold: %s", names(joined))
+
+
+def _check_for_coded_classes(study: Study, genes: GeneNames) -> None:
+    _, first = np.unique(study.labels, return_index=True)
+    levels = study.values[:, first]
+    rows = np.flatnonzero(np.isin(levels, np.arange(-1, len(first) + 1)).all(axis=1) & (np.ptp(levels, axis=1) > 0))
+    if coded := [genes.ids[row] for row in rows if (study.values[row] == levels[row, study.labels]).all()]:
+        log.warning("%s is read as a gene, but only codes the classes. If it is no gene, take it out.", some(coded))

@@ -51,6 +51,7 @@ def read_delimited(lines: Lines, expected: Expected) -> Expression:
         for column, cells in zip(layout.text_columns, body.texts, strict=True)
         if header[column] and cells is not names
     }
+    _check_notes(column_notes, body.texts[0] if names else [], expected)
     row_names = names or [str(row) for row in range(1, len(body.values) + 1)]
     column_names = [header[column] for column in layout.value_columns]
     corner = heading_key(header[layout.text_columns[0]]) if names else ""
@@ -76,16 +77,36 @@ def read_delimited(lines: Lines, expected: Expected) -> Expression:
 def _full_header(line: Line, separator: str, rows: list[list[str]]) -> list[str]:
     cells = split(line.text, separator)
     header = [tidy(cell) for cell in filled(cells)]
-    numbers = [cell for cell in header[1:] if cell and parse_number(cell) is not None]
-    if len(numbers) > len(header[1:]) / 2 and any(re.search(r"^-|\.\d*[1-9]", cell) for cell in numbers):
-        raise DataError(f"line {line.number} holds values where the header should be. Add a row of names on top.")
     # R's write.table leaves out the corner cell.
     widths = [len(filled(row)) for row in rows]
     if widths and max(widths) == len(header) + 1 and 2 * widths.count(max(widths)) > len(widths):
-        if len(cells) == len(header) or min(map(len, rows)) > len(cells):
-            return ["", *header]
-        return [*header, ""]
+        header = ["", *header] if len(cells) == len(header) or min(map(len, rows)) > len(cells) else [*header, ""]
+    corner = heading_key("".join(header[:1]))
+    is_heading = not corner or (
+        not corner[-1].isdigit() and any(kind.match(corner) for kind in (_ID_HEADING, _GENE_HEADING, _SAMPLE_HEADING))
+    )
+    if not is_heading and sum(bool(cell) and parse_number(cell) is not None for cell in header[1:]) > len(header) / 2:
+        raise DataError(
+            f"line {line.number} holds values where the header should be. Add a row of names on top or, if those "
+            "numbers are names, write 'gene' or 'sample' in its first cell."
+        )
     return header
+
+
+def _check_notes(columns: dict[str, list[str]], rows: list[str], expected: Expected) -> None:
+    """A column that only starts with words, or that the labels name, is a sample with stray words in it."""
+    for heading, cells in columns.items():
+        key = heading_key(heading)
+        if GENE_ANNOTATIONS.fullmatch(key) or _ID_HEADING.fullmatch(key) or _SAMPLE_ANNOTATIONS.fullmatch(key):
+            continue
+        is_sample = heading in expected.samples and not expected.samples & set(rows[:50])
+        if is_sample or not is_mostly_words(cells[:: len(cells) // 500 + 1]):
+            for row, cell in enumerate(cells):
+                if parse_number(cell) is None and heading not in expected.annotations:
+                    raise DataError(
+                        f"row '{rows[row] if rows else row + 1}', column '{heading}': '{cell[:40]}' is not a finite "
+                        "number. Correct it, or write NA if it is missing."
+                    )
 
 
 def _is_note(row: list[str]) -> bool:

@@ -1,22 +1,21 @@
 """Gene lists, and the fingerprint that says which samples a list was selected on.
 
-The first row's fingerprint is `METHOD/SET:GENES:SAMPLES`: the method, a digest of the set of samples, one of
-the gene ids, and for each sample one of its values and one of its name. The other rows stop before the colon.
+The first row's fingerprint is `METHOD/SET:GENES:SAMPLES`: the method, a digest of the set of samples, one of the
+gene ids, and three tokens for each sample: its values, its name and a sketch. The other rows stop before the colon.
 """
 
 import base64
 import hashlib
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, blocks
-from microsvm.engine.normalisation import doubled_ranks
+from microsvm.engine.arrays import Floats, Ints, Mask, blocks
 from microsvm.engine.parallel import in_threads
-from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS
 from microsvm.engine.registry import SELECTORS
-from microsvm.engine.study import fingerprint
+from microsvm.engine.study import identity
 from microsvm.errors import DataError, blame, count, some
 from microsvm.formats.genes import GeneNames
 from microsvm.formats.names import heading_key, match_names, r_spelling, sample_key
@@ -54,8 +53,9 @@ class GeneList:
 def fingerprint_column(method: str, values: Floats, genes: GeneNames, samples: list[str], rows: int) -> list[str]:
     contents = _content_tokens(values)
     tag = f"{method}/{_set_token(contents)}"
-    pairs = sorted(content + _name_token(name) for content, name in zip(contents, samples, strict=True))
-    return [f"{tag}:{_gene_token(genes)}:{''.join(pairs)}", *[tag] * (rows - 1)][:rows]
+    sketches = [base64.b32encode(np.packbits(bits).tobytes()).decode() for bits in _sketches(values)]
+    tokens = sorted(map("".join, zip(contents, map(_name_token, samples), sketches, strict=True)))
+    return [f"{tag}:{_gene_token(genes)}:{''.join(tokens)}", *[tag] * (rows - 1)][:rows]
 
 
 def read_gene_list(path: str, genes: GeneNames) -> GeneList:
@@ -82,48 +82,51 @@ def read_gene_list(path: str, genes: GeneNames) -> GeneList:
     return GeneList(display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), frozenset(marks))
 
 
-def samples_seen(listed: GeneList, values: Floats, genes: GeneNames, samples: list[str]) -> list[str] | None:
-    """Those of the samples that the list was selected on; `None` if it does not say."""
-    if not listed.fingerprints:
-        return None
+def samples_seen(marks: Collection[str], values: Floats, genes: GeneNames, samples: list[str]) -> list[int]:
+    """Which of the samples a list with these fingerprints was selected on. Genes must be in the standard order."""
+    if not marks:
+        return []
     contents = _content_tokens(values)
-    full = {mark.split(":")[0]: mark.split(":")[1:] for mark in listed.fingerprints if ":" in mark}
-    tags = {mark.split(":")[0] for mark in listed.fingerprints}
+    full = {mark.split(":")[0]: mark.split(":")[1:] for mark in marks if ":" in mark}
+    tags = {mark.split(":")[0] for mark in marks}
     if _set_token(contents) in {tag.split("/")[1] for tag in tags}:
-        return samples
+        return list(range(len(samples)))
     if tags - full.keys():
         raise DataError(
-            f"{listed.source}: its top row is gone, and with it the fingerprints of the samples that it was "
-            "selected on. Put that row back; or, if it was selected on other samples, keep only the gene column."
+            "the gene list's top row is gone, and with it the fingerprints of the samples that it was selected on. "
+            "Put that row back; or, if it was selected on other samples, keep only the gene column."
         )
     seen = set()
     for gene_token, packed in full.values():
         tokens = [packed[start : start + _TOKEN] for start in range(0, len(packed), _TOKEN)]
-        # Values can be compared only over the same genes. Otherwise the names are all there is to go on.
-        same_genes = gene_token == _gene_token(genes)
-        ours, theirs = (contents, set(tokens[::2])) if same_genes else (map(_name_token, samples), set(tokens[1::2]))
-        seen |= {place for place, token in enumerate(ours) if token in theirs}
-    return [samples[place] for place in sorted(seen)]
+        known, sketch_of = set(tokens[::3]), dict(zip(tokens[1::3], tokens[2::3], strict=True))
+        seen |= {place for place, token in enumerate(contents) if token in known}
+        named = {place: sketch_of[token] for place, token in enumerate(map(_name_token, samples)) if token in sketch_of}
+        # A shared name counts, unless the sketches show that these are other samples with names like `S1`.
+        if named and (gene_token != _gene_token(genes) or _are_alike(_sketches(values)[list(named)], named.values())):
+            seen |= named.keys()
+    return sorted(seen)
+
+
+def _sketches(values: Floats) -> Mask:
+    """For each sample, whether it is above the median in some fixed genes. Most of that outlasts normalisation."""
+    chosen = np.nan_to_num(values[np.linspace(0, len(values) - 1, 5 * _TOKEN).astype(int)])
+    return (chosen > np.median(chosen, axis=1, keepdims=True)).T
+
+
+def _are_alike(ours: Mask, tokens: Iterable[str]) -> bool:
+    theirs = np.unpackbits(np.frombuffer(base64.b32decode("".join(tokens)), dtype=np.uint8))
+    return bool(np.mean(ours.ravel() == theirs) > 0.6)  # unrelated samples agree on half
 
 
 def _is_fingerprint(cell: str) -> bool:
-    match = re.fullmatch(r"([^/]+)/[A-Z2-7]{8}(:[A-Z2-7]{8}:[A-Z2-7]+)?", cell)
+    match = re.fullmatch(r"([^/]+)/[A-Z2-7]{8}(:[A-Z2-7]{8}:([A-Z2-7]{24})+)?", cell)
     return match is not None and match[1] in SELECTORS
 
 
 def _content_tokens(values: Floats) -> list[str]:
-    """From the order of each sample's genes where there are many, so that taking logarithms changes nothing."""
-
-    def token(sample: Floats) -> str:
-        if len(sample) < FEWEST_GENES_FOR_RANKS:
-            return _token(fingerprint(sample))
-        order, doubled = doubled_ranks(sample)
-        ranks = np.zeros(len(sample), dtype="<i4")
-        ranks[order] = doubled
-        return _token(ranks.tobytes())
-
-    parts = in_threads(lambda part: [token(sample) for sample in values.T[part]], blocks(values.shape[1], 32))
-    return [token for part in parts for token in part]
+    parts = in_threads(lambda part: list(map(identity, values.T[part])), blocks(values.shape[1], 32))
+    return [_token(digest) for part in parts for digest in part]
 
 
 def _set_token(contents: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Finding each sample's class, and its patient or batch, in a CLS file, a sample sheet or the matrix itself."""
 
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -82,7 +83,7 @@ class SampleNotes:
                 raise UsageError(f"{self._source} is a CLS file, which has no columns. Leave out -l or --label-column.")
             return self.column(name, "--label-column")
         if self._cls is not None:
-            return _as_classes(self._cls)
+            return one_spelling(self._cls)
         columns = self._sheet or self._own
         if self._has_file and not self._sheet:
             raise DataError(f"{self._source}: it has sample names but no column of classes. Add one.")
@@ -153,11 +154,7 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
             f"none of its names ({some(theirs, 3)}) is a sample of {expression.source} ({some(samples, 3)}). "
             "Spell the names alike in both files."
         )
-    # A column that counts the rows can match samples that are named by number; a heading settles that.
-    place = max(
-        range(len(columns)),
-        key=lambda p: (matches[p], "sample" in columns[p][0].lower(), bool(columns[p][0]), -p),
-    )
+    place = _name_column(columns, [place for place, found in enumerate(matches) if found == max(matches)])
     names = columns[place]
     rows = match_names(samples, names, sample_key)
     # A line with gaps, above a full one that is no sample's, only groups the columns.
@@ -176,3 +173,14 @@ def _sheet_columns(sheet: Sheet, expression: Expression) -> list[tuple[str, list
         # An unnamed first column only counts the rows.
         if number != place and any(column[has_header:]) and (number or column[top])
     ]
+
+
+def _name_column(columns: list[tuple[str, ...]], tied: list[int]) -> int:
+    """A row counter, or each sample's partner, can match as many samples as the names do. Headings may settle it."""
+    if len({tuple(map(sample_key, columns[place][1:])) for place in tied}) == 1:
+        return tied[-1] if not columns[tied[0]][0] else tied[0]
+    for pattern in (r"sample(s|id|name)?", r"id|name"):
+        if len(likely := [place for place in tied if re.fullmatch(pattern, heading_key(columns[place][0]))]) == 1:
+            return likely[0]
+    headings = some([columns[place][0] for place in tied])
+    raise DataError(f"any of the columns {headings} could hold the sample names. Head the right one 'sample'.")

@@ -31,6 +31,7 @@ class SavedModel:
     positive: int
     genes: GeneNames  # those that a file must have, in the order that the model takes them
     used: Ints  # which of those the classifier reads
+    list_fingerprints: tuple[str, ...]  # of the samples that a `--gene-list` was selected on
     model: Model
 
 
@@ -102,6 +103,7 @@ def _try_out(saved: SavedModel) -> None:
         saved.microsvm_version,
         *saved.input_checksums,
         *saved.classes,
+        *saved.list_fingerprints,
         *genes.ids,
         *genes.descriptions,
         *genes.anchors,

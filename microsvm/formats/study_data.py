@@ -48,7 +48,6 @@ def read_study(
         genes_in=genes_in,
     )
     read = read_samples(os.fspath(expression), labelling)
-    order = read.genes.standard_order()
-    genes = read.genes.take(order)
+    values, genes = read.in_standard_order()
     y = None if read.labels is None else np.array(read.labels)
-    return StudyData(read.values[order].T, y, list(genes.ids), list(genes.descriptions), read.samples, read.groups)
+    return StudyData(values.T, y, list(genes.ids), list(genes.descriptions), read.samples, read.groups)

@@ -25,7 +25,8 @@ def workbook_lines(data: bytes) -> Iterator[str]:
     calamine = import_extra("python_calamine", "xlsx", "reading a workbook")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = sorted(map(book.get_sheet_by_name, book.sheet_names), key=lambda sheet: -sheet.height * sheet.width)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
         rows = sheets[0].to_python()
     except (calamine.CalamineError, IndexError) as error:
         raise DataError(f"the workbook cannot be read ({error}). Save it again, or as CSV.") from error

@@ -150,7 +150,7 @@ def permutation_findings(
         else f"{count(tests.shuffles, 'permutation')} of the labels"
     )
     tried += f" within each {blocks}" if blocks else ""
-    notes = [f"From {tried}; the curves are from {tests.curve_shuffles:,} of them. The curve controls no error rate."]
+    notes = [f"From {tried}; the curves, which control no error rate, from the first {tests.curve_shuffles:,}."]
     if not totals["significant"]:
         least = 1 / (tests.shuffles + (not tests.is_exhaustive))
         notes.append(
