@@ -6,11 +6,12 @@ The names below load NumPy and scikit-learn on first use, so importing the packa
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from microsvm.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from microsvm.estimators import GeneSelector, RankNormalizer, SVMClassifier, SVMTreeClassifier
     from microsvm.formats.study_data import StudyData, read_study
 
-__version__ = "0.1.0"
 __all__ = ["GeneSelector", "RankNormalizer", "SVMClassifier", "SVMTreeClassifier", "StudyData", "read_study"]
 
 

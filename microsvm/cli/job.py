@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from microsvm import __version__
 from microsvm.cli.cores import cluster_client, granted_cores
 from microsvm.engine import solver
 from microsvm.engine.calls import Thresholds
@@ -25,6 +24,7 @@ from microsvm.formats.outputs import Writer, check_outputs, write_outputs
 from microsvm.formats.tables import write_json, write_table
 from microsvm.report.findings import PLOT_FORMATS, Findings
 from microsvm.report.terminal import progress_bar, show
+from microsvm.version import __version__
 
 INPUTS = (
     "expression",

@@ -9,7 +9,6 @@ from typing import NoReturn
 
 import click
 
-from microsvm import __version__
 from microsvm.cli import (
     compare,
     inspect,
@@ -23,6 +22,7 @@ from microsvm.cli import (
     train,
 )
 from microsvm.errors import DataError, ReaderLeft, UsageError, WorkerDied
+from microsvm.version import __version__
 
 BAD_DATA, BAD_USAGE, INTERRUPTED, READER_LEFT, TERMINATED = 1, 2, 130, 141, 143
 BLAS_THREAD_VARIABLES = (

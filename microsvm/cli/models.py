@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from microsvm import __version__
 from microsvm.cli.job import Job
 from microsvm.cli.studies import Prepared, remark_on_fits
 from microsvm.engine.arrays import Floats
@@ -22,6 +21,7 @@ from microsvm.formats.labels import find_class
 from microsvm.formats.model_file import SavedModel, write_model
 from microsvm.formats.names import class_key
 from microsvm.report.methods import PANEL_ROUTE
+from microsvm.version import __version__
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from microsvm import __version__
 from microsvm.report.canvas import DOTS_PER_INCH, render
 from microsvm.report.findings import Drawing, Findings, Grid, Panel
+from microsvm.version import __version__
 
 MOST_ROWS = 5000
 MOST_GENE_ROWS = 200
