@@ -25,7 +25,12 @@ def gene_blocks(values: Floats, cells: int = CACHE_CELLS) -> list[slice]:
 
 
 def submatrix(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
-    return matrix.take(rows, axis=0).take(columns, axis=1)
+    if len(rows) * matrix.shape[1] <= CACHE_CELLS:
+        return matrix.take(rows, axis=0).take(columns, axis=1)
+    result = np.empty((len(rows), len(columns)), dtype=matrix.dtype)
+    for part in blocks(len(rows), CACHE_CELLS // matrix.shape[1]):
+        result[part] = matrix.take(rows[part], axis=0).take(columns, axis=1)
+    return result
 
 
 def smallest(values: Floats, count: int) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Mask, submatrix
 from microsvm.engine.solver import solve_sphere, solve_svm
 
-MOST_GUESSES = 12
+MOST_GUESSES = 24
 TOLERANCE = 1e-9
 
 
@@ -60,6 +60,7 @@ class _Program:
 
         low, high = self._low, self._high
         is_free = (guess > low) & (guess < high)
+        most_freed = max(8, len(guess) // 20)
         for _ in range(MOST_GUESSES):
             free = np.flatnonzero(is_free)
             if not len(free):
@@ -77,10 +78,13 @@ class _Program:
             guess[free] = solved[:, 0] - shift * solved[:, 1]
             slope = kernel @ guess - target + (shift + remainder)
             outside = (guess < low) | (guess > high)
-            pulled_in = ~is_free & (np.where(guess == low, -slope, slope) > TOLERANCE)
+            pull = np.where(guess == low, -slope, slope)
+            pulled_in = ~is_free & (pull > TOLERANCE)
             if not (outside | pulled_in).any():
                 is_sound = np.abs(slope[free]).max() < TOLERANCE and abs(guess.sum() - self._total) < TOLERANCE
                 return guess if is_sound else None
+            if np.count_nonzero(pulled_in) > most_freed:  # freeing them all overshoots, often into a singular system
+                pulled_in &= pull >= np.sort(pull[pulled_in])[-most_freed]
             is_free = (is_free & ~outside) | pulled_in
             guess = np.minimum(np.maximum(guess, low), high)
         return None
