@@ -1,6 +1,6 @@
 """The text files that the benchmarks read. Each is a TSV with genes in rows, and a sample sheet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,4 +50,46 @@ def files(name: str, folder: Path, studies: Path) -> Files:
             file.write(("\t".join(columns) + "\n").encode())
             pyarrow.csv.write_csv(pyarrow.table(columns), file, style)
         pd.DataFrame({"sample": names, "class": labels}).to_csv(result.labels, sep="\t", index=False)
+    return result
+
+
+def variations(data: Files) -> dict[str, Files]:
+    """The same study in other formats, with missing cells and with more classes."""
+    import anndata
+    import h5py
+
+    frame, rng = pd.read_csv(data.matrix, sep="\t", index_col=0), np.random.default_rng(0)
+
+    def gct(path: Path) -> None:
+        path.write_text(f"#1.2\n{data.genes}\t{data.samples}\n")
+        frame.assign(Description="na")[["Description", *frame]].to_csv(path, sep="\t", index_label="Name", mode="a")
+
+    def geo(path: Path) -> None:
+        table = frame.to_csv(sep="\t", index_label="ID_REF")
+        path.write_text(f"!Series_title\tx\n!series_matrix_table_begin\n{table}!series_matrix_table_end\n")
+
+    def gctx(path: Path) -> None:
+        with h5py.File(path, "w") as file:
+            file["0/DATA/0/matrix"] = frame.to_numpy().T
+            file["0/META/ROW/id"], file["0/META/COL/id"] = list(frame.index), list(frame)
+
+    writers = {
+        "study.gct": gct,
+        "study.csv.gz": frame.to_csv,
+        "genes_in_columns.csv": lambda path: frame.T.to_csv(path, index_label="sample"),
+        "decimal_commas.csv": lambda path: frame.to_csv(path, sep=";", decimal=","),
+        "series_matrix.txt": geo,
+        "study.xlsx": frame.to_excel,
+        "study.gctx": gctx,
+        "study.h5ad": lambda path: anndata.AnnData(frame.T).write_h5ad(path),
+        "1%_missing.csv": frame.mask(rng.random(frame.shape) < 0.01).to_csv,
+        "10%_missing.csv": frame.mask(rng.random(frame.shape) < 0.1).to_csv,
+    }
+    result = {name: replace(data, matrix=Path(f"{data.matrix}.{name}")) for name in writers}
+    for name, write in writers.items():
+        if not result[name].matrix.exists():
+            write(result[name].matrix)
+    result["10 classes"] = replace(data, labels=Path(f"{data.labels}.10"))
+    sheet = pd.DataFrame({"sample": frame.columns, "class": [f"c{number % 10}" for number in range(data.samples)]})
+    sheet.to_csv(result["10 classes"].labels, sep="\t", index=False)
     return result

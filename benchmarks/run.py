@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from datasets import Files, files
+from datasets import Files, files, variations
 from measure import peak_megabytes, wall_time
 
 HERE = Path(__file__).parent
@@ -178,7 +178,7 @@ OTHER_WORK = [
 ]
 
 
-def alone(data: Files, lines: list[str]) -> None:
+def alone(data: Files, lines: list[str], note: str = "") -> None:
     """Work with no peer: its time, and its memory beside the allowance of 3 matrices and 400 MB."""
     for line in lines:
         name, *options = line.split()
@@ -186,7 +186,7 @@ def alone(data: Files, lines: list[str]) -> None:
         allowance = 3 * 8 * data.samples * data.genes / 1e6 + 400
         shown = line.replace(f"{WORK}/", "")
         cells = (
-            f"`{shown}`",
+            f"`{shown}`{note}",
             f"{data.samples:,} x {data.genes:,}",
             f"{wall_time(command):.1f}",
             f"{peak_megabytes(command):,.0f}",
@@ -211,6 +211,11 @@ def others(data: Files, size: str) -> None:
     alone(data, OTHER_WORK)
 
 
+def inputs(data: Files, size: str) -> None:
+    for name, variation in variations(data).items():
+        alone(variation, ["loocv"], f", {name}")
+
+
 RACES = {
     loocv: SIZES,
     s2n: SIZES,
@@ -223,7 +228,7 @@ RACES = {
     start: ("small",),
     workers: ("small",),
 }
-SOLOS = {memory: (*SIZES, "huge", "tall"), others: ("medium",)}
+SOLOS = {memory: (*SIZES, "huge", "tall"), others: ("medium",), inputs: ("medium",)}
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
