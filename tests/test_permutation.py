@@ -28,6 +28,8 @@ def test_enumeration_equals_a_plain_loop(method):
     tests = run_test(X, y, 1000, method)
     null = np.array([statistic(method, X, np.isin(np.arange(9), chosen)) for chosen in combinations(range(9), 4)])
     observed = statistic(method, X, y == "B")
+    if method == "rfe":
+        null *= np.linalg.norm(observed) / np.linalg.norm(null, axis=1, keepdims=True)
     close = {"atol": 1e-3} if method == "rfe" else {"rtol": 1e-5}
     assert tests.is_exhaustive and tests.shuffles == 126
     np.testing.assert_allclose(tests.scores[0], observed, **close)
@@ -85,3 +87,10 @@ def test_a_patients_samples_move_together_unless_they_differ():
     assert (
         (every[:, 0] == every[:, 1]).all() and (every[:, 2] == every[:, 4]).all() and (every[:, 6] != every[:, 7]).all()
     )
+
+
+def test_svm_weights_find_genes_that_widen_the_margin():
+    X, y = np.random.default_rng(0).normal(size=(40, 500)), np.arange(40) % 2
+    X[y == 1, :20] += 2
+    [found] = run_test(X, y, 1000, "rfe").p_value < 0.01
+    assert found[:20].sum() >= 10 and found[20:].mean() < 0.02

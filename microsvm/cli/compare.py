@@ -1,3 +1,4 @@
+import logging
 from typing import Any
 
 import click
@@ -5,6 +6,8 @@ import click
 from microsvm.cli import options
 from microsvm.cli.options import FILE, option
 from microsvm.engine.registry import CLASSIFIERS
+
+log = logging.getLogger(__name__)
 
 
 @click.command("compare", cls=options.Command, short_help="Compare classifiers on the same folds or test set.")
@@ -71,6 +74,8 @@ def command(**settings: Any) -> None:
             findings.checksums += new.checksums
         else:
             folding, cohort = make_folding(job, prepared), prepared.cohort()
+            if (folds := sum(map(len, folding.repeats))) < 10 and len(names) > 1:
+                log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
             for recipe in prepared.recipes:
                 result = cross_validate(
                     cohort, subject.study.labels, recipe, folding.repeats, prepared.workers, recipe.classifier

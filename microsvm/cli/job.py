@@ -52,9 +52,20 @@ OUTPUTS = (
 T = TypeVar("T")
 
 
-class _Messages(logging.Formatter):
+class _Messages(logging.StreamHandler):  # type: ignore[type-arg]
+    """Prints the log, and keeps its warnings for the summary and the report, which outlive the terminal."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.warnings: list[str] = []
+
     def format(self, record: logging.LogRecord) -> str:
-        return ("Warning: " if record.levelno >= logging.WARNING else "") + printable(record.getMessage())
+        text = printable(record.getMessage())
+        if record.levelno < logging.WARNING:
+            return text
+        if record.name != cluster_client.__module__:  # results must not depend on where they ran
+            self.warnings.append(text)
+        return f"Warning: {text}"
 
 
 class Job(ExitStack):
@@ -73,10 +84,9 @@ class Job(ExitStack):
             raise UsageError(f"--plot {self.paths['plot']}: the name must end in .png, .svg or .pdf.")
         check_outputs(self.paths.values(), [options[name] for name in INPUTS if options.get(name)])
 
-        handler = logging.StreamHandler()
-        handler.setFormatter(_Messages())
+        self._messages = _Messages()
         logger = logging.getLogger("microsvm")
-        logger.addHandler(handler)
+        logger.addHandler(self._messages)
         logger.setLevel(logging.WARNING if self.quiet else logging.INFO)
         self.cores: int = options.get("jobs") or granted_cores()
         use_threads(self.cores)
@@ -131,12 +141,15 @@ class Job(ExitStack):
             self._outputs.append((self.paths[output], write))
 
     def add_table(self, output: str, table: Mapping[str, Any], digits: int = 6) -> None:
+        if Path(path := self.paths.get(output, "")).suffix.lower() in (".csv", ".xls", ".xlsx"):
+            click.echo(f"Note: {printable(path)} is tab-separated text, as all tables are. Name it .tsv.", err=True)
         self.add(output, partial(write_table, table, digits=digits))
 
     def finish(self, findings: Findings) -> None:
         name = click.get_current_context().info_name
         inputs = [{"file": file, "sha256": digest} for file, digest in findings.checksums]
-        about = {"command": name, "microsvm_version": __version__, "inputs": inputs}
+        findings.warnings = list(dict.fromkeys(self._messages.warnings))
+        about = {"command": name, "microsvm_version": __version__, "inputs": inputs, "warnings": findings.warnings}
         self.add("summary", partial(write_json, about | findings.summary))
         if "plot" in self.paths:
             from microsvm.report.canvas import render

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 def check_model_output(job: Job) -> None:
     if job.paths.get("output") == "-" and sys.stdout.isatty():
         raise UsageError("a model is not text. Give -o a file name, or redirect standard output.")
+    if (path := job.paths.get("output", "")).lower().endswith((".tsv", ".csv", ".txt")):
+        log.warning("-o saves the model, so %s will not be a table.", path)
 
 
 def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained]:
@@ -68,6 +70,13 @@ def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positi
         values = _model_rows(saved, new)
         check_logarithms(values, saved.model.recipe, saved.genes.ids, new.samples)
         calls = saved.model.predict(values)
+    if factor := saved.model.brightness.mismatch(values, saved.model.recipe):
+        log.warning(
+            "The values of %s are about %.2g times the size of those in training, and this model does not correct "
+            "for that. If they were scaled or logged differently, the calls are wrong: convert them first.",
+            new.source,
+            factor,
+        )
     if saved.list_fingerprints and calls.in_training is not None:  # choosing the genes was part of training
         calls.in_training[samples_seen(saved.list_fingerprints, *new.in_standard_order(), new.samples)] = True
     classes = list(saved.classes)

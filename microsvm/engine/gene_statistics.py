@@ -29,13 +29,16 @@ class GeneStatistic:
             distances = training.distances
             kernel = Kernel.fit(distances, replace(recipe, kernel="linear"))
             self._kernel, self._scale = kernel(distances), kernel.scale
+            self._lengths = [self._length(self._coefficients(training.labels == label)) for label in self._classes]
 
     def __call__(self, labellings: Ints) -> Floats:
         """Contrasts x genes x labellings."""
         result = np.empty((len(self._classes), len(self._values), len(labellings)))
-        score = self._univariate if self._recipe.select in UNIVARIATE else self._weights
-        for label, out in zip(self._classes, result, strict=True):
-            score(labellings == label, out)
+        for place, label in enumerate(self._classes):
+            if self._recipe.select in UNIVARIATE:
+                self._univariate(labellings == label, result[place])
+            else:
+                self._weights(labellings == label, result[place], self._lengths[place])
         return result
 
     def _centred(self, genes: slice) -> Floats:
@@ -56,10 +59,15 @@ class GeneStatistic:
                     np.add(moments.mean, self._totals.mean[genes, None], out=moments.mean)
             out[genes] = contrast(self._recipe.select, first, second, self._recipe.s2n_floor)
 
-    def _weights(self, positive: Mask, out: Floats) -> None:
-        coefficients = np.column_stack([self._coefficients(labelling) for labelling in positive])
+    def _weights(self, positive: Mask, out: Floats, length: float) -> None:
+        """Shuffled labels narrow the margin and so lengthen w, which would hide every gene. Each w gets one length."""
+        solved = map(self._coefficients, positive)
+        coefficients = np.column_stack([column * (length / (self._length(column) or 1)) for column in solved])
         for genes in blocks(len(out), 8 * GENES_AT_ONCE):
             out[genes] = self._centred(genes) @ coefficients
+
+    def _length(self, coefficients: Floats) -> float:
+        return float(np.sqrt(np.abs(coefficients @ self._kernel @ coefficients)))
 
     def _coefficients(self, positive: Mask) -> Floats:
         # Solving a labelling and its opposite as one problem makes them tie exactly.

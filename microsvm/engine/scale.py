@@ -14,6 +14,7 @@ from microsvm.errors import DataError
 # Logarithms of intensities stay below the first; the bright end of raw intensities lies above the second.
 LOGGED_BELOW = 25
 RAW_ABOVE = 100
+LEEWAY = 1.25
 
 
 @stored
@@ -28,6 +29,13 @@ class Brightness:
     def of(cls, values: Floats) -> "Brightness":
         sizes = _large_values(values)
         return cls(float(sizes.min()), float(sizes.max()))
+
+    def mismatch(self, values: Floats, recipe: Recipe) -> float | None:
+        """How many times the training size a file's values are, if that lies well outside the training range."""
+        if {"rank", "quantile", "sample-z"} & set(recipe.steps) or not self.low:
+            return None
+        size = float(np.median(_large_values(values)))
+        return None if self.low / LEEWAY <= size <= self.high * LEEWAY else size / (self.low * self.high) ** 0.5
 
     def check(self, values: Floats, recipe: Recipe) -> None:
         if recipe.steps[:1] in (("rank",), ("quantile",)):

@@ -16,6 +16,7 @@ from microsvm.formats.genes import GeneNames
 from microsvm.formats.labels import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
 from microsvm.formats.limits import require_memory
 from microsvm.formats.matrix import Expected
+from microsvm.formats.names import MISSING
 
 log = logging.getLogger(__name__)
 
@@ -115,6 +116,8 @@ def read_samples(
     values = expression.values if len(columns) == len(expression.samples) else expression.values[:, columns]
     blocks = codes_of(cells_of(labelling.blocks, "--blocks")) if labelling.blocks else None
     patients = cells_of(labelling.groups, "--groups")
+    if labels and not labelling.groups and not labelling.blocks:
+        _check_for_repeated_patients(notes, columns)
     return Samples(
         expression.source,
         values,
@@ -146,6 +149,8 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         describe_classes(labels),
         f"; positive: {positive}" if len(study.classes) == 2 else "",
     )
+    if labelling.positive and len(study.classes) > 2:
+        log.warning("--positive has no effect with more than two classes.")
     blocks = None if read.blocks is None else read.blocks[study.sample_columns]
     return Dataset(
         study,
@@ -157,6 +162,20 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         read.patients,
         read.checksums,
     )
+
+
+def _check_for_repeated_patients(notes: SampleNotes, columns: list[int]) -> None:
+    for heading, cells in notes.patient_columns():
+        named = [cells[column] for column in columns if cells[column].lower() not in MISSING]
+        if 1 < len(set(named)) < len(named):
+            log.warning(
+                "The column '%s' has %s for %s. If a patient has several samples, estimates and p-values are "
+                "optimistic without --groups '%s'.",
+                heading,
+                count(len(set(named)), "value"),
+                count(len(named), "sample"),
+                heading,
+            )
 
 
 def _check_classes(labels: list[str]) -> None:

@@ -6,6 +6,7 @@ gene ids, and three tokens for each sample: its values, its name and a sketch. T
 
 import base64
 import hashlib
+import logging
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from microsvm.formats.genes import GeneNames
 from microsvm.formats.names import heading_key, match_names, r_spelling, sample_key
 from microsvm.formats.sheets import read_sheet
 from microsvm.formats.sources import display_name
+
+log = logging.getLogger(__name__)
 
 FINGERPRINT_COLUMN = "selected_on"
 _GENE_HEADINGS = (
@@ -77,6 +80,10 @@ def read_gene_list(path: str, genes: GeneNames) -> GeneList:
                 f"the expression file lacks {len(absent):,} of its {count(len(listed), 'gene')}: {some(absent)}. "
                 "Take them off the list, or check that both use the same kind of id."
             )
+    if has_header and "significant" in keys:
+        flags = [row[keys.index("significant")].lower() for row in rows]
+        if "false" in flags:
+            log.warning("Every gene of %s is used, significant or not. Remove the rows that you do not want.", path)
     wanted = {genes.ids[row] for row in found if row is not None}
     marks = {cell for row in rows for cell in row[1:] if _is_fingerprint(cell)}
     return GeneList(display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), frozenset(marks))

@@ -26,6 +26,8 @@ from microsvm.formats.text import lines_of
 
 log = logging.getLogger(__name__)
 
+_PATIENT_HEADING = re.compile(r"(patient|subject|donor|individual|participant)(id|no|number|code|identifier)?")
+
 
 @dataclass(frozen=True)
 class LabelFile:
@@ -76,6 +78,9 @@ class SampleNotes:
             if headings := [heading for heading, _ in self._sheet + self._own]:
                 raise DataError(f"there is no column '{name}' for {option}. There are: {some(headings, 30)}.")
             raise DataError(f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l.")
+
+    def patient_columns(self) -> list[tuple[str, list[str]]]:
+        return [column for column in self._sheet + self._own if _PATIENT_HEADING.fullmatch(heading_key(column[0]))]
 
     def labels(self, name: str | None) -> list[str]:
         if name is not None:

@@ -30,7 +30,7 @@ def read_study(
     labels: str | os.PathLike[str] | None = None,
     *,
     label_column: str | None = None,
-    classes: Sequence[str] = (),
+    classes: Sequence[str] | str = (),
     groups: str | None = None,
     cls_order: str | None = None,
     genes_in: str | None = None,
@@ -42,7 +42,7 @@ def read_study(
     labelling = Labelling(
         labels=None if labels is None else os.fspath(labels),
         label_column=label_column,
-        classes=tuple(classes),
+        classes=tuple(classes.split(",") if isinstance(classes, str) else classes),
         cls_order=cls_order,
         groups=groups,
         genes_in=genes_in,

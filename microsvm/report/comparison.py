@@ -81,7 +81,7 @@ def comparison_findings(
             normalisation_sentence(recipes[0]),
             f"Classifiers, each on {gene_choice(recipes[0], subject.listed)}:",
             f"{'; '.join(map(classifier_name, recipes))}.",
-            validation_sentence(design, recipes[0]),
+            validation_sentence(design, recipes[0], subject.listed),
             f"Each was compared with the most accurate by the {test}, with Holm's adjustment over all pairs.",
             METHODS,
             *threshold_sentences(first),

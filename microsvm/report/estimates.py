@@ -7,8 +7,8 @@ from microsvm.report.findings import Block, Grid, decimal, percent
 
 METHODS = (
     "Confidence is a sigmoid of the score, fitted to held-out scores. The 95% interval for accuracy is "
-    "Clopper-Pearson's, with each patient counted once and, under cross-validation, the variance taken as 1.5 times "
-    "the binomial."
+    "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
+    "variance taken as 1.5 times the binomial."
 )
 WIDEST_CONFUSION = 20
 

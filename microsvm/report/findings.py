@@ -75,6 +75,7 @@ class Findings:
     panels: list[Panel] = field(default_factory=list)  # the first is the one for `--plot`
     methods: list[str] = field(default_factory=list)  # sentences
     checksums: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def percent(share: float | None) -> str:

@@ -155,9 +155,13 @@ def permutation_findings(
         least = 1 / (tests.shuffles + (not tests.is_exhaustive))
         notes.append(
             f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {least:.2g}."
+            + " Some pass maxT, so more --permutations may find them."
+            * bool(totals["maxt_significant"] and not tests.is_exhaustive)
         )
     if not totals["above_curve"]:
         notes.append("No gene passes the 5% curve.")
+    if recipe.select == "rfe" and not totals["significant"]:
+        notes.append("Correlated genes share an SVM's weight, so this test finds few. --method t is more sensitive.")
 
     curves = [
         [sign * part[contrast][order[contrast]][sign * scores[contrast] > 0] for part in (tests.scores, *tests.curves)]

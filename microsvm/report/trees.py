@@ -96,7 +96,7 @@ def _draw(tree: SvmTree, classes: list[str], figure: "Figure") -> None:
     depth = max(d for d in range(max(node.depth for node in nodes) + 1) if len(rows_at(d)) <= MOST_ROWS)
     heights = {node.name: float(row) for row, node in enumerate(rows_at(depth))}
     labels = {
-        node.name: _counts(tree, node, classes, 2, 20)
+        node.name: f"{node.name}: {_counts(tree, node, classes, 2, 20)}"
         + f" ({sum(1 for _ in node.walk()) - 1} nodes not drawn)" * bool(node.children)
         for node in rows_at(depth)
     }

@@ -37,7 +37,7 @@ def validation_findings(
         [
             study_sentence(subject),
             *recipe_sentences(recipe, len(outcome.classes), subject.listed),
-            validation_sentence(design, recipe),
+            validation_sentence(design, recipe, subject.listed),
             METHODS,
             *threshold_sentences(outcome),
         ],
@@ -50,11 +50,12 @@ def validation_findings(
     return findings
 
 
-def validation_sentence(design: dict[str, Any], recipe: Recipe) -> str:
-    level = " Each fold trained on the same number of patients of each class." * bool(design.get("rebalanced"))
+def validation_sentence(design: dict[str, Any], recipe: Recipe, listed: int | None) -> str:
+    level = " Samples were set aside so that a class's size in training did not depend on the fold."
+    steps = "every step" if listed is None else "a gene list fixed beforehand and every other step"
     return (
-        f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with every step fitted on "
-        f"training samples alone.{level}"
+        f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with {steps} fitted on "
+        f"training samples alone.{level * bool(design.get('rebalanced'))}"
     )
 
 
