@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from microsvm.engine.arrays import blocks
 from microsvm.engine.processes import on_processes
 
 Shared = TypeVar("Shared")
@@ -105,7 +106,7 @@ class Workers:
                 yield from self._on_processes(function, shared, items[1:], int(SECONDS_PER_BATCH / seconds) + 1)
 
     def _on_processes(self, function: Any, shared: Any, items: Sequence[Any], size: int) -> Iterator[Any]:
-        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        batches = [items[part] for part in blocks(len(items), size)]
         for results in on_processes(partial(_run_locally, function, shared, batches), len(batches), self.jobs):
             yield from results
 
@@ -118,8 +119,7 @@ class Workers:
         remote = self._scattered[id(shared)][1]
         size = len(items) // BATCHES_ON_A_CLUSTER + 1
         tasks = (
-            joblib.delayed(_run_remotely)(function, [remote], _Batch(items[start : start + size]))
-            for start in range(0, len(items), size)
+            joblib.delayed(_run_remotely)(function, [remote], _Batch(items[part])) for part in blocks(len(items), size)
         )
         with joblib.parallel_config(backend="dask", client=self.client) as config:
             # While a cluster has one worker, joblib would run the tasks here instead.

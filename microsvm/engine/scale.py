@@ -7,6 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from microsvm.engine.arrays import Floats
+from microsvm.engine.normalisation import WHOLE_ARRAY_STEPS
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import stored
 from microsvm.errors import DataError
@@ -14,7 +15,7 @@ from microsvm.errors import DataError
 # Logarithms of intensities stay below the first; the bright end of raw intensities lies above the second.
 LOGGED_BELOW = 25
 RAW_ABOVE = 100
-LEEWAY = 1.25
+LEEWAY = 1.25  # how far past the training range a file may lie without a warning
 
 
 @stored
@@ -32,7 +33,7 @@ class Brightness:
 
     def mismatch(self, values: Floats, recipe: Recipe) -> float | None:
         """How many times the training size a file's values are, if that lies well outside the training range."""
-        if {"rank", "quantile", "sample-z"} & set(recipe.steps) or not self.low:
+        if set(WHOLE_ARRAY_STEPS) & set(recipe.steps) or not self.low:
             return None
         size = float(np.median(_large_values(values)))
         return None if self.low / LEEWAY <= size <= self.high * LEEWAY else size / (self.low * self.high) ** 0.5

@@ -52,7 +52,16 @@ class CrossValidation:
         first = self.folds[0]
         pooled = first.is_level or len(first) == len(np.unique(study.groups))
         comparable = None if pooled else [folds.fold_of for folds in self.folds]
-        return Outcome(calls, study.classes, positive, thresholds, study.labels, study.groups, True, comparable)
+        return Outcome(
+            calls,
+            study.classes,
+            positive,
+            thresholds,
+            study.labels,
+            study.groups,
+            is_cross_validated=True,
+            comparable=comparable,
+        )
 
 
 def fit_and_score(cohort: Cohort, split: Split, labels: Ints, recipe: Recipe) -> tuple[Scores, FitRecord]:

@@ -1,14 +1,10 @@
 """An expression file and its labels, read together into a study."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from microsvm.engine.arrays import Floats, Ints, has_gaps
-from microsvm.engine.outliers import constant_samples, mostly_missing
+from microsvm.engine.arrays import Floats, Ints
 from microsvm.engine.study import Study, arrange, codes_of
 from microsvm.errors import DataError, blame, count, some
 from microsvm.formats.expression import read_expression
@@ -16,7 +12,12 @@ from microsvm.formats.genes import GeneNames
 from microsvm.formats.labels import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
 from microsvm.formats.limits import require_memory
 from microsvm.formats.matrix import Expected
-from microsvm.formats.names import MISSING
+from microsvm.formats.study_checks import (
+    check_classes,
+    check_for_coded_classes,
+    check_for_repeated_patients,
+    check_samples,
+)
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +118,7 @@ def read_samples(
     blocks = codes_of(cells_of(labelling.blocks, "--blocks")) if labelling.blocks else None
     patients = cells_of(labelling.groups, "--groups")
     if labels and not labelling.groups and not labelling.blocks:
-        _check_for_repeated_patients(notes, columns)
+        check_for_repeated_patients(notes, columns)
     return Samples(
         expression.source,
         values,
@@ -135,15 +136,15 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
     read = read_samples(path, labelling, needs_labels=True)
     labels = read.labels or []
     with blame(read.checksums[-1][0]):
-        _check_classes(labels)
+        check_classes(labels)
         positive = find_class(labelling.positive or max(labels), sorted(set(labels)), "--positive")
     with blame(read.source):
         require_memory(read.values.nbytes, "holding the study")
         study = arrange(read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist())
         samples = [read.samples[column] for column in study.sample_columns]
-        _check_samples(study, samples)
+        check_samples(study, samples)
         genes = read.genes.take(study.gene_rows)
-        _check_for_coded_classes(study, genes)
+        check_for_coded_classes(study, genes)
     log.info(
         "Classes: %s%s",
         describe_classes(labels),
@@ -162,58 +163,3 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         read.patients,
         read.checksums,
     )
-
-
-def _check_for_repeated_patients(notes: SampleNotes, columns: list[int]) -> None:
-    for heading, cells in notes.patient_columns():
-        named = [cells[column] for column in columns if cells[column].lower() not in MISSING]
-        if 1 < len(set(named)) < len(named):
-            log.warning(
-                "The column '%s' has %s for %s. If a patient has several samples, estimates and p-values are "
-                "optimistic without --groups '%s'.",
-                heading,
-                count(len(set(named)), "value"),
-                count(len(named), "sample"),
-                heading,
-            )
-
-
-def _check_classes(labels: list[str]) -> None:
-    sizes = Counter(labels)
-    if len(sizes) < 2:
-        raise DataError(
-            f"there is only one class, {describe_classes(labels)}, and two are needed. Check the labels and --classes."
-        )
-    if len(sizes) == len(labels) > 2:
-        raise DataError("every sample has a class of its own. Choose the column of classes with --label-column.")
-    if single := sorted(name for name, size in sizes.items() if size == 1):
-        log.warning(
-            "Only one sample has the class %s. If that is a typing error, mend it; --classes leaves it out.",
-            some(single),
-        )
-
-
-def _check_samples(study: Study, samples: list[str]) -> None:
-    def names(mask: np.ndarray) -> str:
-        return some([samples[place] for place in study.input_order if mask[place]])
-
-    if has_gaps(study.values):
-        if (empty := np.isnan(np.fmax.reduce(study.values, axis=0))).any():
-            raise DataError(
-                f"every value is missing for {names(empty)}. Take it out of the file, or leave its class blank."
-            )
-        if (sparse := mostly_missing(study.values)).any():
-            log.warning("Most values are missing for %s. Check for a failed array.", names(sparse))
-    if (flat := constant_samples(study.values)).any():
-        log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
-    if study.groups.max() < study.named_groups.max():
-        joined = np.bincount(study.groups)[study.groups] > np.bincount(study.named_groups)[study.named_groups]
-        log.warning("Some samples are exact copies of others, and are kept in one fold: %s", names(joined))
-
-
-def _check_for_coded_classes(study: Study, genes: GeneNames) -> None:
-    _, first = np.unique(study.labels, return_index=True)
-    levels = study.values[:, first]
-    rows = np.flatnonzero(np.isin(levels, np.arange(-1, len(first) + 1)).all(axis=1) & (np.ptp(levels, axis=1) > 0))
-    if coded := [genes.ids[row] for row in rows if (study.values[row] == levels[row, study.labels]).all()]:
-        log.warning("%s is read as a gene, but only codes the classes. If it is no gene, take it out.", some(coded))

@@ -97,12 +97,13 @@ def _check_notes(columns: dict[str, list[str]], rows: list[str], expected: Expec
     """A column that only starts with words, or that the labels name, is a sample with stray words in it."""
     for heading, cells in columns.items():
         key = heading_key(heading)
-        if GENE_ANNOTATIONS.fullmatch(key) or _ID_HEADING.fullmatch(key) or _SAMPLE_ANNOTATIONS.fullmatch(key):
+        is_annotation = any(kind.fullmatch(key) for kind in (GENE_ANNOTATIONS, _ID_HEADING, _SAMPLE_ANNOTATIONS))
+        if is_annotation or heading in expected.annotations:
             continue
         is_sample = heading in expected.samples and not expected.samples & set(rows[:50])
         if is_sample or not is_mostly_words(cells[:: len(cells) // 500 + 1]):
             for row, cell in enumerate(cells):
-                if parse_number(cell) is None and heading not in expected.annotations:
+                if parse_number(cell) is None:
                     raise DataError(
                         f"row '{rows[row] if rows else row + 1}', column '{heading}': '{cell[:40]}' is not a finite "
                         "number. Correct it, or write NA if it is missing."
