@@ -3,7 +3,7 @@
 Parameters are named after the command line's options, and give its numbers.
 """
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from microsvm.engine.normalisation import Rank, apply_steps
 from microsvm.engine.parallel import Workers
 from microsvm.engine.recipe import UNIVARIATE, Recipe, parse_steps
 from microsvm.engine.scale import check_clipping
-from microsvm.engine.selection import select_genes, union
+from microsvm.engine.selection import for_single_genes, select_genes, union
 from microsvm.engine.study import Study, arrange
 from microsvm.engine.training import train
 from microsvm.errors import DataError
@@ -188,7 +188,7 @@ class GeneSelector(SelectorMixin, _Estimator):
         study, self.classes_ = self._study(X, y, groups)
         recipe = self._recipe(study, select=self.method)
         if self.normalize is None and self.method in UNIVARIATE:
-            recipe = replace(recipe, normalize=())
+            recipe = for_single_genes(recipe, study.values, study.labels)
         cohort, everyone = study.cohort(recipe), np.arange(len(study.labels))
         _, training = training_set(cohort, everyone, study.labels)
         rankings, _ = select_genes(training, tune(cohort, everyone, study.labels, recipe))

@@ -78,7 +78,11 @@ def test_loocv_table_and_its_extra_outputs():
         *extras,
     )
     calls = table(done)
-    assert list(calls)[6:] == ["truth", "correct", "fold", "repeat"] and len(calls) == 52 and set(calls.tier) == {""}
+    assert (
+        list(calls)[6:] == ["truth", "correct", "fold", "repeat", "observed"]
+        and len(calls) == 52
+        and set(calls.tier) == {""}
+    )
     assert (
         summary()["p_value"] == 0.05
         and summary()["errors"] == (~calls.correct).sum() == table("samples.tsv").missed.sum()
@@ -116,7 +120,7 @@ def test_groups_and_copies_stay_in_one_fold():
     study = write_study(X, y, patient=np.arange(24) % 12)
     done = run("loocv", *study, *QUICK, "--folds", 4, "--groups", "Patient", "--save-folds", "folds.tsv")
     folds = table(done).fold
-    assert list(folds[:12]) == list(folds[12:]) and folds[0] == folds[2] and "exact copies" in done.stderr
+    assert list(folds[:12]) == list(folds[12:]) and folds[0] == folds[2] and "copies" in done.stderr
     table("folds.tsv").assign(fold=np.arange(24) % 5).to_csv("torn.csv", index=False)
     assert "splits" in run("loocv", *study, *QUICK, "--load-folds", "torn.csv", code=1).stderr
 
@@ -135,7 +139,7 @@ def test_a_gene_list_is_refused_for_the_samples_that_it_was_selected_on():
 
     renamed = [f"other{number}" for number in range(21)]
     assert re.search("selected on 1 of the samples.*'other0'.*--select s2n", loocv(slice(19, 40), names=renamed))
-    assert "selected on 20" in loocv(slice(20), listed="headless.tsv")
+    assert "top row is gone" in loocv(slice(20), listed="headless.tsv")
     assert "selected on 20" in loocv(slice(20), slice(1 + int(genes.gene.max()[1:])))
     X[:20] = (X[:20] * np.arange(1, 251)).round(1)  # as after another normalisation
     assert "selected on 20" in loocv(slice(20))
@@ -181,12 +185,9 @@ def test_genes_permtest_takes_the_crossing_point_or_says_that_none_passes():
     options = ["--genes", "permtest", "--gene-permutations", 500]
     done = run("select", *GOLUB, *options)
     tested = table(run("permtest", *GOLUB, "--permutations", 500))
-    assert (
-        list(table(done).gene) == list(tested.gene[tested.above_curve])
-        and f"{tested.significant.sum()} genes" in done.stderr
-    )
+    assert list(table(done).gene) == list(tested.gene[tested.above_curve]) and "Significant at FDR 5%" in done.stderr
     X = np.tile(make_data(10)[0], (2, 1)) + make_data(20, seed=1)[0] * 1e-3
-    study = write_study(X, np.repeat(["A", "B"], 10))
+    study = [*write_study(X, np.repeat(["A", "B"], 10)), "--groups", "none"]
     done = run("select", *study, *options)
     assert table(done).empty and "No gene passes" in done.stderr
     assert "No gene passes" in run("train", *study, *QUICK, *options, "-o", "model").stderr

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from helpers import make_data, recipe_for, study_of, validate
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import log_softmax, softmax
 
-from microsvm.engine.confidence import calibrate, held_out_confidence
+from microsvm.engine.confidence import calibrate, held_out_probabilities
 from microsvm.engine.folds import FoldPlan
 from microsvm.engine.multiclass import Scores
 from microsvm.engine.parallel import Workers
@@ -16,34 +16,48 @@ def two_class(scores):
 
 
 @pytest.mark.parametrize(("shift", "unit"), [(1, 1), (4, 1), (-1, 1), (1, 1e-9)])
-def test_slope_maximises_platts_likelihood(shift, unit):
+def test_the_calibration_maximises_its_penalised_likelihood(shift, unit):
     labels = np.repeat([0, 1], [25, 10])
-    scores = np.random.default_rng(0).normal(shift * (2 * labels - 1))
-    targets = np.where(labels, 11 / 12, 1 / 27)
-    reference = minimize(
-        lambda a: np.logaddexp(0, a * scores).sum() - targets @ (a * scores),
-        [1],
-        bounds=[(0, None)],
-        tol=1e-12,
-    )
-    calibration = calibrate(two_class(scores * unit), labels)
-    np.testing.assert_allclose(calibration(np.abs(scores) * unit), expit(reference.x * np.abs(scores)), atol=1e-5)
+    scores = two_class(np.random.default_rng(0).normal(shift * (2 * labels - 1)))
+    targets = np.where(np.eye(2)[labels], 36 / 37, 1 / 37)
+
+    def logits(weights):
+        return weights[0] * scores.by_class + np.log([25.5, 10.5]) + weights[1:]
+
+    def loss(weights):
+        return 0.15 * weights[1:] @ weights[1:] - (targets * log_softmax(logits(weights), axis=1)).sum()
+
+    best = minimize(loss, [1, 0, 0], bounds=[(0, None), (None, None), (None, None)], tol=1e-13).x
+    scaled = Scores(scores.by_class * unit)
+    np.testing.assert_allclose(calibrate(scaled, labels)(scaled), softmax(logits(best), axis=1), atol=1e-5)
 
 
-@pytest.mark.parametrize("shift", [0, 1, 9])
-def test_with_more_classes_confidence_rises_from_at_most_a_half(shift):
-    labels = np.arange(400) % 4
-    scores = Scores(np.random.default_rng(0).normal(size=(400, 4)) + shift * np.eye(4)[labels])
-    calibration = calibrate(scores, labels)
-    assert calibration.slope >= 0 and calibration(np.zeros(1)) <= 0.5
-    assert calibration(scores.lead).mean() == pytest.approx((scores.predicted == labels).mean(), abs=0.02)
+@pytest.mark.parametrize("shift", [0, 1, 2])
+@pytest.mark.parametrize("sizes", [(700, 200), (500, 250, 100, 50)])
+def test_confidence_holds_for_each_predicted_class(sizes, shift):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    scores = Scores(np.random.default_rng(0).normal(shift * np.eye(len(sizes))[labels]))
+    confidence = calibrate(scores, labels)(scores)[np.arange(len(labels)), scores.predicted]
+    for label in range(len(sizes)):
+        called = scores.predicted == label
+        assert confidence[called].mean() == pytest.approx(np.mean(labels[called] == label), abs=0.06)
+
+
+def test_calls_of_a_rare_class_on_noise_claim_no_more_than_their_accuracy():
+    gaps = []
+    for seed in range(12):
+        X = np.random.default_rng(seed).normal(size=(90, 60))
+        outcome = validate(X, np.repeat(["A", "B"], [70, 20]), FoldPlan(10))[2]
+        gaps += list((outcome.confidence - outcome.correct)[outcome.predicted == 1])
+    assert len(gaps) > 100
+    assert abs(np.mean(gaps)) < 0.1
 
 
 def test_a_samples_own_label_has_no_say_in_its_confidence():
     labels = np.arange(20) % 2
     scores, groups = two_class(np.random.default_rng(0).normal(2 * labels - 1)), np.arange(20) // 2
     flipped = np.where(groups == 0, 1 - labels, labels)
-    before, after = (held_out_confidence(scores, given, groups) for given in (labels, flipped))
+    before, after = (held_out_probabilities(scores, given, groups) for given in (labels, flipped))
     np.testing.assert_allclose(before[:2], after[:2], atol=1e-6)
     assert not np.allclose(before[2:], after[2:])
 

@@ -83,9 +83,10 @@ def test_a_damaged_model_is_refused_or_unharmed(path, where, truncate):
     data[place] ^= 0x10
     Path("damaged").write_bytes(data[:place] if truncate else data)
     with contextlib.suppress(DataError):
-        stream = io.BytesIO()
-        write_model(read_model("damaged")[0], stream)
-        assert stream.getvalue() == path.read_bytes()
+        damaged, whole = io.BytesIO(), io.BytesIO()
+        write_model(read_model("damaged")[0], damaged)
+        write_model(read_model(path)[0], whole)
+        assert damaged.getvalue() == whole.getvalue()
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
@@ -110,3 +111,8 @@ def test_an_edited_model_is_refused_or_still_predicts(path, random, value):
     with contextlib.suppress(DataError):
         values = np.random.default_rng(0).lognormal(5, 1, (len(saved.genes.ids), 30))
         assert saved.model.predict(values).scores.by_class.shape == (30, len(saved.classes))
+
+
+def test_a_class_name_with_an_escape_is_damage():
+    with pytest.raises(DataError, match="damaged"):
+        read_model(rewritten(MODELS[-1], lambda document: document["content"]["classes"].__setitem__(0, "\x1b[2J")))

@@ -67,3 +67,8 @@ def test_pruned_steps_give_the_same_values(steps, needs):
 def test_values_of_zero_or_less_are_refused_where_they_make_no_sense(steps):
     with pytest.raises(DataError, match="scale"):
         normalised(make_data()[0], steps)
+
+
+def test_a_sample_with_no_values_leaves_the_quantile_reference_alone():
+    X = make_data()[0] + 5
+    np.testing.assert_allclose(normalised(np.vstack([X, X[0] * np.nan]), "quantile")[:30], normalised(X, "quantile"))

@@ -6,6 +6,7 @@ from helpers import make_data, plain_svc, training_of
 from scipy.stats import false_discovery_control, kstest, ttest_ind
 
 from microsvm.engine.permutation import permutation_test
+from microsvm.engine.selection import for_single_genes
 from microsvm.engine.shuffles import Shuffler
 
 
@@ -34,6 +35,10 @@ def test_enumeration_equals_a_plain_loop(method):
     assert tests.is_exhaustive and tests.shuffles == 126
     np.testing.assert_allclose(tests.scores[0], observed, **close)
 
+    shown, shown_null = observed, null
+    if method == "s2n":  # its p-values are those of t
+        observed = statistic("t", X, y == "B")
+        null = np.array([statistic("t", X, np.isin(np.arange(9), chosen)) for chosen in combinations(range(9), 4)])
     p_values = (np.abs(null) >= np.abs(observed) - 1e-9).mean(axis=0)
     np.testing.assert_allclose(tests.p_value[0], p_values)
     np.testing.assert_allclose(tests.fdr[0], false_discovery_control(p_values))
@@ -42,6 +47,7 @@ def test_enumeration_equals_a_plain_loop(method):
         worst = max(worst, (np.abs(null[:, order[place:]]).max(axis=1) >= abs(observed[gene]) - 1e-9).mean())
         assert tests.maxt[0, gene] == pytest.approx(worst)
 
+    observed, null = shown, shown_null
     for sign in (1, -1):
         genes = np.argsort(-sign * observed)[: np.count_nonzero(sign * observed > 0)]
         kth_best = -np.sort(-sign * null, axis=1)[:, : len(genes)]
@@ -61,7 +67,7 @@ def test_on_noise_p_values_are_uniform_and_maxt_holds_its_rate():
     results = [run_test(*make_data(24, 40, shift=0, seed=seed), 200, seed=seed) for seed in range(200)]
     assert kstest(np.concatenate([tests.p_value[0, :5] for tests in results]), "uniform").pvalue > 0.01
     assert 0.015 <= np.mean([tests.maxt.min() < 0.05 for tests in results]) <= 0.09
-    assert min(tests.p_value.min() for tests in results) == 1 / 201
+    assert np.mean([tests.significant.any() for tests in results]) <= 0.08
 
 
 def test_more_classes_are_each_tested_against_the_rest():
@@ -94,3 +100,41 @@ def test_svm_weights_find_genes_that_widen_the_margin():
     X[y == 1, :20] += 2
     [found] = run_test(X, y, 1000, "rfe").p_value < 0.01
     assert found[:20].sum() >= 10 and found[20:].mean() < 0.02
+
+
+@pytest.mark.parametrize("sizes", [(8, 42), (10, 10)])
+@pytest.mark.parametrize("method", ["t", "s2n"])
+def test_a_class_that_only_varies_more_gives_no_excess_of_small_p_values(sizes, method):
+    X = np.random.default_rng(0).normal(size=(sum(sizes), 20_000))
+    X[: sizes[0]] *= 3
+    assert np.mean(run_test(X, np.repeat(["A", "B"], sizes), 1000, method).p_value < 0.005) < 0.0065
+
+
+@pytest.mark.parametrize("size", [20, 30])
+def test_a_few_strong_genes_among_many_get_the_shuffles_that_they_need(size):
+    X, y = make_data(size, 20_000, shift=0)
+    X[y == "A", :5] += 5
+    assert list(np.flatnonzero(run_test(X, y, 2000).significant[0])) == [0, 1, 2, 3, 4]
+
+
+def brighter(scale):
+    rng, y = np.random.default_rng(0), np.arange(40) < 20
+    logs = rng.normal(8, 1.5, 2000) + rng.normal(0, 0.4, (40, 2000)) + np.log2(1.5) * y[:, None]
+    logs[y, :200] += 0.6
+    return {"logged": logs, "raw": 2**logs, "clipped": np.clip(2**logs, 100, 3000)}[scale], y
+
+
+@pytest.mark.parametrize("scale", ["logged", "raw", "clipped"])
+def test_a_brighter_class_gives_only_its_true_genes(scale):
+    X, y = brighter(scale)
+    study, _, recipe = training_of(X, y, select="t")
+    assert for_single_genes(recipe, study.values, study.labels).steps == ("brightness",)
+    [found] = run_test(X, y, 2000, normalize="brightness").significant
+    assert found[200:].sum() < 0.09 * found.sum()
+    assert found[:200].mean() > 0.7
+
+
+def test_classes_of_one_brightness_are_tested_as_given():
+    X, y = brighter("logged")
+    study, _, recipe = training_of(X - np.log2(1.5) * y[:, None], y, select="t")
+    assert for_single_genes(recipe, study.values, study.labels).steps == ()

@@ -82,15 +82,15 @@ def test_the_papers_leave_one_out_is_biased_on_noise():
     assert np.mean([outcome.correct for outcome in outcomes]) < 0.2
 
 
-def test_groups_bring_near_copies_back_to_chance():
-    grouped, loose = [], []
+@pytest.mark.parametrize("is_named", [True, False])
+def test_near_copies_are_at_chance(is_named):
+    accuracies = []
     for seed in range(15):
         X, y = noise((8, 8), 300, seed)
         patients = np.repeat(np.arange(16), 3)
         X = X[patients] + np.random.default_rng(seed).normal(0, 0.1, (48, 300))
-        grouped.append(validate(X, y[patients], groups=list(patients))[2].correct.mean())
-        loose.append(validate(X, y[patients], FoldPlan(6))[2].correct.mean())
-    assert 0.4 <= np.mean(grouped) <= 0.6 and np.mean(loose) > 0.95
+        accuracies.append(validate(X, y[patients], groups=list(patients) if is_named else None)[2].correct.mean())
+    assert 0.4 <= np.mean(accuracies) <= 0.6
 
 
 def test_a_sample_and_its_logarithm_are_copies():

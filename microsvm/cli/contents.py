@@ -11,6 +11,7 @@ from microsvm.engine.scale import LOGGED_BELOW, Brightness
 from microsvm.errors import UsageError, count
 from microsvm.formats.cls import is_cls, read_cls
 from microsvm.formats.expression import expression_from
+from microsvm.formats.gene_lists import fingerprint_columns
 from microsvm.formats.hdf5 import HDF5_MAGIC
 from microsvm.formats.labels import describe_classes
 from microsvm.formats.matrix import Expected, Expression
@@ -104,4 +105,6 @@ def _model_genes(saved: SavedModel) -> Table:
             classifier.weights.T, contrasts(len(classes), classifier.scheme), strict=True
         ):
             table[f"weight_{classes[first]}" + ("" if second is None else f"_vs_{classes[second]}")] = weights
-    return table
+    method = "model" if saved.model.recipe.select == "none" else saved.model.recipe.select
+    fingerprints = [saved.fingerprint, *saved.list_fingerprints] if saved.fingerprint else []
+    return table | fingerprint_columns(method, fingerprints, len(genes.ids))

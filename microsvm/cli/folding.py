@@ -39,7 +39,7 @@ def make_folding(job: Job, prepared: Prepared) -> Folding:
     study = dataset.study
     prepared.refuse_selection_on(study.values, dataset.genes, dataset.samples)
     plan = FoldPlan(options["folds"], options["repeats"], not options["no_rebalance"])
-    units, unit = len(np.unique(study.groups)), "group" if options["groups"] else "sample"
+    units, unit = len(np.unique(study.groups)), "group" if study.groups.max() + 1 < len(study.groups) else "sample"
     if options["load_folds"]:
         repeats = read_folds(options["load_folds"], dataset)
     else:
@@ -53,16 +53,19 @@ def make_folding(job: Job, prepared: Prepared) -> Folding:
     if not all(folds.can_train_all(study.labels) for folds in repeats):
         lone = [name for label, name in enumerate(study.classes) if len(set(study.groups[study.labels == label])) < 2]
         cause = (
-            f"the class {some(lone)} has only one {unit}, counting exact copies as one"
+            f"the class {some(lone)} has only one {unit}, counting a patient's samples and copies as one"
             if lone
             else "of the folds given"
         )
-        raise DataError(f"a fold would train on one class, because {cause}. Each class needs to be in two folds.")
+        raise DataError(
+            f"a fold would train on one class, because {cause}. Each class needs to be in two folds. "
+            "If those are different patients, give --groups none."
+        )
     size = len(repeats[0])
-    description = f"leave-one-{'group-' * bool(options['groups'])}out cross-validation"
+    description = f"leave-one-{'group-' * (unit == 'group')}out cross-validation"
     if size < units:
         description = f"{size}-fold {'' if options['load_folds'] else 'stratified '}cross-validation"
-        description += f", grouped by {options['groups']}" if options["groups"] else ""
+        description += f", grouped by {options['groups'] or 'patient'}" if unit == "group" else ""
     description += ", rebalanced" * repeats[0].is_level + f", repeated {len(repeats)} times" * (len(repeats) > 1)
     log.info("Validation: %s", description)
     if "save_folds" in job.paths:

@@ -48,6 +48,7 @@ def command(**settings: Any) -> None:
     from microsvm.cli.studies import prepare, remark_on_fits
     from microsvm.engine.learning_curve import learning_curve
     from microsvm.engine.recipe import Recipe
+    from microsvm.engine.training import stand_in
     from microsvm.engine.validation import cross_validate, shuffled_accuracies
     from microsvm.errors import UsageError
     from microsvm.report import validation as report
@@ -70,6 +71,10 @@ def command(**settings: Any) -> None:
         remark_on_fits(result.fits)
         outcome = result.outcome(subject.study, subject.positive, thresholds)
         findings = report.validation_findings(subject, result, outcome, recipe, folding.summary)
+        if (listed := prepared.gene_list) and listed.method is None:
+            anew = stand_in(recipe, "s2n", len(listed.rows), subject.study)
+            other = cross_validate(subject.study.cohort(anew), labels, anew, folding.repeats, workers)
+            report.add_selected_in_folds(findings, other.outcome(subject.study, subject.positive, thresholds), anew)
         if settings["permutations"]:
             null = shuffled_accuracies(cohort, labels, recipe, folding.plan, settings["permutations"], workers)
             report.add_permutations(findings, null)
@@ -77,7 +82,10 @@ def command(**settings: Any) -> None:
             curve = learning_curve(cohort, labels, recipe, workers)
             job.add_table("learning_curve", report.add_learning_curve(findings, curve))
         if settings["gene_stability"]:
-            job.add_table("gene_stability", report.gene_stability(subject, result))
+            job.add_table(
+                "gene_stability",
+                (genes := report.gene_stability(subject, result)) | prepared.selected_on(len(genes["gene"])),
+            )
         if settings["sample_stability"]:
             job.add_table("sample_stability", report.sample_stability(subject, outcome))
         job.add_table("output", findings.table)

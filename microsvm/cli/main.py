@@ -58,7 +58,8 @@ def main() -> NoReturn:
     # Work is spread over --jobs by microsvm itself. Threads inside BLAS would overrun that and alter rounding.
     os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
-    warnings.filterwarnings("ignore", "Solver terminated early")  # the commands say this in their own words
+    if sys.stderr is None:  # closed: messages have nowhere to go
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)  # the other threads are idle
     gc.set_threshold(200_000)  # collecting during the big imports frees nothing and takes a tenth of their time
     code = _run()

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from microsvm.cli.job import Job
-from microsvm.cli.studies import Prepared, remark_on_fits
+from microsvm.cli.studies import Prepared, remark_on_fits, samples_seen
 from microsvm.engine.arrays import Floats
-from microsvm.engine.calls import Outcome, Thresholds
+from microsvm.engine.calls import LEAST_OBSERVED, Outcome, Thresholds
+from microsvm.engine.fingerprints import Fingerprint
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.scale import check_logarithms
 from microsvm.engine.training import Trained, train
 from microsvm.errors import DataError, PlacedError, UsageError, blame, count, some
 from microsvm.formats.dataset import Samples
-from microsvm.formats.gene_lists import samples_seen
 from microsvm.formats.labels import find_class
 from microsvm.formats.model_file import SavedModel, write_model
 from microsvm.formats.names import class_key
@@ -36,14 +36,13 @@ def check_model_output(job: Job) -> None:
 def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained]:
     dataset, gene_list = prepared.dataset, prepared.gene_list
     listed_by = None
-    if gene_list and samples_seen(gene_list.fingerprints, dataset.study.values, dataset.genes, dataset.samples):
-        listed_by = gene_list.method
-        log.info("The list was selected on these samples, so confidence is calibrated by selecting anew in each fold.")
-    elif gene_list and not gene_list.fingerprints:
-        log.warning(
-            "If %s was selected on these samples, the model's confidence is optimistic; use --select.",
-            gene_list.source,
-        )
+    if gene_list and (
+        gene_list.lacks_fingerprint
+        or not gene_list.method
+        or samples_seen(gene_list.fingerprints, dataset.study.values, dataset.genes, dataset.samples).any()
+    ):
+        listed_by = prepared.listed_by
+        log.info("The list may come from these samples, so confidence is also calibrated by selecting in each fold.")
     trained = train(dataset.study, recipe, prepared.workers, prepared.listed, listed_by)
     remark_on_fits([trained.record])
     if not trained.is_calibrated:
@@ -55,7 +54,8 @@ def train_model(prepared: Prepared, recipe: Recipe) -> tuple[SavedModel, Trained
         dataset.positive,
         dataset.genes.take(trained.needed),
         np.searchsorted(trained.needed, trained.used),
-        tuple(sorted(mark for mark in gene_list.fingerprints if ":" in mark)) if gene_list else (),
+        prepared.fingerprint(named=False),
+        tuple(fingerprint.encode() for fingerprint in gene_list.fingerprints) if gene_list else (),
         trained.model,
     )
     return saved, trained
@@ -70,16 +70,21 @@ def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positi
         values = _model_rows(saved, new)
         check_logarithms(values, saved.model.recipe, saved.genes.ids, new.samples)
         calls = saved.model.predict(values)
-    if factor := saved.model.brightness.mismatch(values, saved.model.recipe):
+    if saved.model.is_off_scale(values, calls.scores.predicted).mean() > 0.5:
         log.warning(
-            "The values of %s are about %.2g times the size of those in training, and this model does not correct "
-            "for that. If they were scaled or logged differently, the calls are wrong: convert them first.",
+            "The values of %s are not on the scale of those in training, and this model does not correct for that. "
+            "Convert them to that scale.",
             new.source,
-            factor,
         )
-    if saved.list_fingerprints and calls.in_training is not None:  # choosing the genes was part of training
-        calls.in_training[samples_seen(saved.list_fingerprints, *new.in_standard_order(), new.samples)] = True
+    if calls.in_training is not None:  # choosing the genes was part of training
+        texts = filter(None, (saved.fingerprint, *saved.list_fingerprints))
+        calls.in_training[samples_seen(list(map(Fingerprint.decode, texts)), new.values, new.genes, new.samples)] = True
     classes = list(saved.classes)
+    if (given := set(new.labels or ()) - {""}) and not set(map(class_key, given)) & set(map(class_key, classes)):
+        raise PlacedError(
+            f"{new.checksums[-1][0]}: its classes ({some(sorted(given))}) are none of the model's ({some(classes)}). "
+            "Check the column, or leave out the labels."
+        )
     numbers = {class_key(name): number for number, name in enumerate(classes)}
     for name in sorted(set(new.labels or ()) - {""}):
         if class_key(name) not in numbers:
@@ -94,7 +99,7 @@ def call_samples(saved: SavedModel, new: Samples, thresholds: Thresholds, positi
 def outcomes_on_test_set(prepared: Prepared, new: Samples, thresholds: Thresholds) -> list[Outcome]:
     """Each recipe's calls on the test samples. Any that were also in training do not count."""
     if prepared.gene_list:
-        prepared.refuse_selection_on(*new.in_standard_order(), new.samples)
+        prepared.refuse_selection_on(new.values, new.genes, new.samples)
     if shared := sorted(set(new.patients) & set(prepared.dataset.patients)):
         raise PlacedError(
             f"{new.source}: {count(len(shared), 'group')} of --groups also in the training set ({some(shared)}), so "
@@ -115,6 +120,7 @@ def remark_on_calls(outcome: Outcome, samples: list[str]) -> None:
     [calls] = outcome.repeats
     for marked, message in (
         (calls.in_training, "%s among those that the model learned from, and marked in-training: %s"),
+        (calls.observed < LEAST_OBSERVED, "%s missing most of what the model reads, and given no call: %s"),
         (calls.outlier, "%s unlike any in training, marked outlier and given no call: %s"),
     ):
         if marked is not None and marked.any():

@@ -15,7 +15,7 @@ from microsvm.cli.options import choice, option
     metavar="COLUMN",
     help="Shuffle labels only within each value of this column (batch or patient).",
 )
-@options.normalisation("none")
+@options.normalisation("brightness if the classes differ in it; else none")
 @option(
     "Gene selection",
     "--method",
@@ -50,19 +50,17 @@ def command(**settings: Any) -> None:
     import numpy as np
 
     from microsvm.cli.job import Job
-    from microsvm.cli.studies import prepare, require_two_of_each
+    from microsvm.cli.studies import prepare, remark_on_cap, require_two_of_each
     from microsvm.engine.fitting import training_set
     from microsvm.engine.permutation import permutation_test
     from microsvm.engine.recipe import Recipe
     from microsvm.errors import UsageError
-    from microsvm.formats.gene_lists import FINGERPRINT_COLUMN, fingerprint_column
     from microsvm.report.genes import permutation_findings
 
     if settings["C"] == "cv":
         raise UsageError("permtest needs a number for -C: one tuned to the true labels would favour them.")
-    settings["normalize"] = settings["normalize"] or ("none",)
     with Job(settings) as job:
-        prepared = prepare(job, [job.build(Recipe, genes="all")], classifies=False)
+        prepared = prepare(job, [job.build(Recipe, genes="all")], classifies=False, single_genes=True)
         dataset, recipe = prepared.dataset, prepared.recipe
         study = dataset.study
         require_two_of_each(dataset)
@@ -72,6 +70,7 @@ def command(**settings: Any) -> None:
             training, recipe, settings["permutations"], strata=dataset.blocks, workers=prepared.workers
         )
         findings = permutation_findings(prepared.subject, training, tests, recipe, settings["blocks"])
-        marks = fingerprint_column(recipe.select, study.values, dataset.genes, dataset.samples, tests.scores.size)
-        job.add_table("output", findings.table | {FINGERPRINT_COLUMN: marks}, digits=10)
+        if not tests.converged:
+            remark_on_cap()
+        job.add_table("output", findings.table | prepared.selected_on(tests.scores.size), digits=10)
         job.finish(findings)

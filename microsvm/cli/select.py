@@ -10,7 +10,7 @@ from microsvm.engine.registry import SELECTORS
 @click.command("select", cls=options.Command, short_help="Rank the genes that tell the classes apart.")
 @options.expression
 @options.labels
-@options.normalisation("none for s2n and t; else rank, or gene-z below 200 genes")
+@options.normalisation("brightness or none for s2n and t; else rank, or gene-z below 200 genes")
 @options.option(
     "Gene selection",
     "--method",
@@ -40,18 +40,15 @@ def command(**settings: Any) -> None:
     import numpy as np
 
     from microsvm.cli.job import Job
-    from microsvm.cli.studies import prepare, require_two_of_each
+    from microsvm.cli.studies import prepare, remark_on_cap, require_two_of_each
     from microsvm.engine.fitting import training_set, tune
     from microsvm.engine.recipe import Recipe
     from microsvm.engine.selection import select_genes
-    from microsvm.formats.gene_lists import FINGERPRINT_COLUMN, fingerprint_column
     from microsvm.report.genes import selection_findings
 
     settings["genes"] = "all" if settings["genes"] is None else settings["genes"]
-    if settings["select"] in UNIVARIATE:
-        settings["normalize"] = settings["normalize"] or ("none",)
     with Job(settings) as job:
-        prepared = prepare(job, [job.build(Recipe)], classifies=False)
+        prepared = prepare(job, [job.build(Recipe)], classifies=False, single_genes=settings["select"] in UNIVARIATE)
         dataset, cohort = prepared.dataset, prepared.cohort()
         study, everyone = dataset.study, np.arange(cohort.size)
         require_two_of_each(dataset)
@@ -61,8 +58,7 @@ def command(**settings: Any) -> None:
         if crossing and not crossing.above_curve:
             logging.getLogger(__name__).warning("No gene passes the permutation test, so the table is empty.")
         findings = selection_findings(prepared.subject, training, rankings, crossing, prepared.recipe, recipe)
-        marks = fingerprint_column(
-            recipe.select, study.values, dataset.genes, dataset.samples, len(findings.table["gene"])
-        )
-        job.add_table("output", findings.table | {FINGERPRINT_COLUMN: marks}, digits=10)
+        if not all(ranking.converged for ranking in rankings):
+            remark_on_cap()
+        job.add_table("output", findings.table | prepared.selected_on(len(findings.table["gene"])), digits=10)
         job.finish(findings)

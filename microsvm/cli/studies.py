@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from microsvm.cli.job import Job
-from microsvm.engine.arrays import Floats, Ints, has_gaps
+from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
 from microsvm.engine.cohort import Cohort
+from microsvm.engine.fingerprints import Fingerprint
 from microsvm.engine.normalisation import LEARNED_STEPS
 from microsvm.engine.parallel import Workers
 from microsvm.engine.recipe import UNIVARIATE, Recipe
 from microsvm.engine.scale import check_clipping, check_logarithms
+from microsvm.engine.selection import for_single_genes
 from microsvm.engine.validation import FitRecord
 from microsvm.errors import DataError, UsageError, blame, count, some
 from microsvm.formats.dataset import Dataset, Labelling, read_dataset
-from microsvm.formats.gene_lists import GeneList, read_gene_list, samples_seen
+from microsvm.formats.gene_lists import GeneList, fingerprint_columns, read_gene_list
 from microsvm.formats.genes import GeneNames
 from microsvm.formats.limits import ALWAYS_FITS, free_memory, require_memory
+from microsvm.formats.names import sample_key
 from microsvm.report.findings import Subject
 from microsvm.report.methods import recipe_line
 
@@ -76,41 +79,66 @@ class Prepared:
         """Samples that helped to choose the genes cannot test them."""
         if not self.gene_list:
             return
-        seen = [samples[place] for place in samples_seen(self.gene_list.fingerprints, values, genes, samples)]
-        if not self.gene_list.fingerprints:
+        source, method = self.gene_list.source, self.gene_list.method
+        remedy = remedy or f"Use --select {self.listed_by} --genes N instead, which selects within each training set."
+        marked = samples_seen(self.gene_list.fingerprints, values, genes, samples)
+        if seen := [samples[place] for place in np.flatnonzero(marked)]:
+            raise DataError(
+                f"the genes of {source} were selected on {len(seen):,} of the samples to be tested "
+                f"({some(seen, 3)}), so the estimates would be optimistic. {remedy}"
+            )
+        if self.gene_list.lacks_fingerprint:
+            raise DataError(
+                f"{source} no longer says which samples its genes were selected on: its top row is gone, or it comes "
+                f"from microsvm 0.1. If they were these, the estimates would be optimistic. {remedy} If they were "
+                "others, make the table again, or keep only its gene column."
+            )
+        if method is None:
             log.warning(
                 "%s does not say which samples it was selected on. If these were among them, the estimates are "
                 "optimistic; --select chooses the genes anew in each fold.",
-                self.gene_list.source,
-            )
-        elif seen:
-            in_folds = (
-                f"Use --select {self.gene_list.method} --genes N instead, which selects within each training set."
-            )
-            raise DataError(
-                f"the genes of {self.gene_list.source} were selected on {len(seen):,} of the samples to be tested "
-                f"({some(seen, 3)}), so the estimates would be optimistic. {remedy or in_folds}"
+                source,
             )
 
+    @property
+    def listed_by(self) -> str:
+        method = self.gene_list and self.gene_list.method
+        return method if method and method != "model" else "s2n"
 
-def prepare(job: Job, recipes: Sequence[Recipe], *, classifies: bool = True) -> Prepared:
+    def fingerprint(self, *, named: bool = True) -> str:
+        data = self.dataset
+        names = list(map(sample_key, data.samples)) if named else []
+        return Fingerprint.of(data.study.values, data.genes.ids, data.study.groups, names).encode()
+
+    def selected_on(self, rows: int) -> dict[str, list[str]]:
+        earlier = [fingerprint.encode() for fingerprint in self.gene_list.fingerprints] if self.gene_list else []
+        return fingerprint_columns(self.recipe.select, [self.fingerprint(), *earlier], rows)
+
+
+def samples_seen(fingerprints: Sequence[Fingerprint], values: Floats, genes: GeneNames, samples: list[str]) -> Mask:
+    seen = np.zeros(len(samples), dtype=bool)
+    for fingerprint in fingerprints:
+        seen |= fingerprint.recognises(values, genes.ids, list(map(sample_key, samples)))
+    return seen
+
+
+def prepare(job: Job, recipes: Sequence[Recipe], *, classifies: bool = True, single_genes: bool = False) -> Prepared:
     """Read the study. From here on, the engine's data errors are put down to its file."""
-    if not classifies:  # so that the recipe asks for the solver only if selection or tuning does
-        recipes = [
-            replace(recipe, classifier="svm" if "cv" in (recipe.genes, recipe.C) else "wv") for recipe in recipes
-        ]
+
     if job.options.get("gene_list") and classifies and recipes[0].select == "none" and recipes[0].genes is not None:
         raise UsageError(
             "--genes with --gene-list: add --select to choose among the listed genes, or shorten the list."
         )
     if classifies and job.given("select") and recipes[0].select == "none" and recipes[0].genes not in (None, "all"):
         raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
-    with job.loading_solver(any(recipe.needs_solver for recipe in recipes)):
+    with job.loading_solver(any(_needs_solver(recipe, classifies) for recipe in recipes)):
         dataset = read_dataset(job.options["expression"], job.build(Labelling))
     gene_list = read_gene_list(job.options["gene_list"], dataset.genes) if job.options.get("gene_list") else None
     values = dataset.study.values
     settled = [recipe.settled(len(values)) for recipe in recipes]
-    workers = job.workers(_workers_that_fit(dataset, settled))
+    if single_genes and recipes[0].normalize is None:
+        settled = [for_single_genes(settled[0], values, dataset.study.labels)]
+    workers = job.workers(_workers_that_fit(dataset, settled, classifies))
     job.enter_context(blame(dataset.source))
     check_values(job, settled, values, dataset.genes.ids, dataset.samples)
     if has_gaps(values):
@@ -122,6 +150,10 @@ def prepare(job: Job, recipes: Sequence[Recipe], *, classifies: bool = True) -> 
         for recipe in settled:
             log.info("Recipe: %s", recipe_line(recipe, available if gene_list else None))
     return Prepared(dataset, settled, gene_list, workers)
+
+
+def _needs_solver(recipe: Recipe, classifies: bool) -> bool:
+    return recipe.needs_solver if classifies or "cv" in (recipe.genes, recipe.C) else recipe.select not in UNIVARIATE
 
 
 def check_values(
@@ -144,22 +176,23 @@ def require_two_of_each(dataset: Dataset) -> None:
         )
 
 
+def remark_on_cap(where: str = "") -> None:
+    log.warning("The solver stopped at its cap on iterations%s, so scores are approximate. Try a smaller -C.", where)
+
+
 def remark_on_fits(fits: Sequence[FitRecord]) -> None:
     where = (lambda some_fits: f" in {len(some_fits):,} of {len(fits):,} folds") if len(fits) > 1 else (lambda _: "")
-    if capped := [fit for fit in fits if fit.hit_cap]:
-        log.warning(
-            "The solver stopped at its cap on iterations%s, so scores are approximate. Try a smaller -C.",
-            where(capped),
-        )
+    if capped := [fit for fit in fits if not fit.converged]:
+        remark_on_cap(where(capped))
     if empty := [fit for fit in fits if fit.crossing and not fit.crossing.above_curve]:
         log.warning("No gene passes the permutation test%s, so all genes were used.", where(empty))
 
 
-def _workers_that_fit(dataset: Dataset, recipes: Sequence[Recipe]) -> int | None:
+def _workers_that_fit(dataset: Dataset, recipes: Sequence[Recipe], classifies: bool) -> int | None:
     """Refuse a job that cannot fit in memory; else, how many workers can."""
     genes, samples = dataset.study.values.shape
     matrix, recipe = 8 * genes * samples, recipes[0]
-    uses_gram = any(recipe.needs_solver or recipe.classifier == "knn" for recipe in recipes)
+    uses_gram = any(_needs_solver(recipe, classifies) or recipe.classifier == "knn" for recipe in recipes)
     gram = 8 * samples**2 * uses_gram
     copies = 0.5 * (recipe.select not in ("none", *UNIVARIATE)) + (recipe.select == "radius-margin")
     copies += bool(set(recipe.steps) & set(LEARNED_STEPS)) + has_gaps(dataset.study.values)

@@ -3,6 +3,7 @@
 Every expression matrix in the engine is genes x samples, in float64, with NaN for a missing cell.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,36 @@ def renumber(codes: Ints) -> Ints:
     """The same partition, numbered 0, 1, ... in order of first appearance."""
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
+
+
+def codes_of(names: Sequence[object]) -> Ints:
+    """A number for each distinct name, in order of first appearance."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], dtype=np.intp)
+
+
+def join_links(size: int, links: Iterable[tuple[int, int]]) -> Ints:
+    """The finest partition of `size` things in which linked ones share a number."""
+    parent = list(range(size))
+
+    def root(item: int) -> int:
+        while parent[item] != item:
+            parent[item] = parent[parent[item]]
+            item = parent[item]
+        return item
+
+    for first, second in links:
+        parent[root(first)] = root(second)
+    return codes_of([root(item) for item in range(size)])
+
+
+def join_partitions(*partitions: Ints) -> Ints:
+    """The finest partition in which things that share a number in any of these stay together."""
+    links: list[tuple[int, int]] = []
+    for codes in partitions:
+        _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+        links += enumerate(first[inverse].tolist())
+    return join_links(len(partitions[0]), links)
 
 
 def has_gaps(values: Floats) -> bool:

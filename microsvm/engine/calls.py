@@ -7,14 +7,35 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.multiclass import Scores
 
+# A sample that has values for less of a classifier's weight gets no call.
+LEAST_OBSERVED = 0.5
+
 
 @dataclass(frozen=True)
 class Calls:
     scores: Scores
-    confidence: Floats
+    calibrated: Floats  # samples x classes
     # Known only for new samples given to a model.
     outlier: Mask | None = None
     in_training: Mask | None = None
+
+    @property
+    def observed(self) -> Floats:
+        return np.ones(len(self.calibrated)) if self.scores.observed is None else self.scores.observed
+
+    @property
+    def is_unfounded(self) -> Mask:
+        """Whether there is no ground for a call, whatever the score."""
+        return (self.observed < LEAST_OBSERVED) | (False if self.outlier is None else self.outlier)
+
+    @property
+    def probabilities(self) -> Floats:
+        """The calibration knows nothing about an unfounded call, which therefore claims no more than a guess."""
+        return np.where(self.is_unfounded[:, None], 1 / self.calibrated.shape[1], self.calibrated)
+
+    @property
+    def confidence(self) -> Floats:
+        return self.probabilities[np.arange(len(self.calibrated)), self.scores.predicted]
 
     def score(self, positive: int) -> Floats:
         """For two classes, the signed score of the `positive` one; for more, the winner's score."""
@@ -25,7 +46,7 @@ class Calls:
     def is_high_tier(self) -> Mask | None:
         if self.scores.margin is None:
             return None
-        return (self.scores.margin >= 1) & (True if self.outlier is None else ~self.outlier)
+        return (self.scores.margin >= 1) & ~self.is_unfounded
 
 
 @dataclass(frozen=True)
@@ -38,7 +59,7 @@ class Thresholds:
         if self.reject_between:
             low, high = self.reject_between
             accepted &= (calls.score(positive) < low) | (calls.score(positive) > high)
-        return accepted if calls.outlier is None else accepted & ~calls.outlier
+        return accepted & ~calls.is_unfounded
 
 
 @dataclass(frozen=True)

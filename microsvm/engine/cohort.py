@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps, submatrix
-from microsvm.engine.kernels import distances_from_gram, gram_matrix, squared_distances
+from microsvm.engine.kernels import distances_from_gram, gene_weights, gram_matrix, squared_distances
 from microsvm.engine.moments import Moments, moments_without, observed_moments
 from microsvm.engine.normalisation import (
     LEARNED_STEPS,
@@ -32,8 +32,9 @@ SPARSE_GAPS = 0.04
 class Features:
     """Every sample of a cohort after the steps that were fitted for one training set."""
 
-    def __init__(self, values: Floats, steps: Sequence[Step], genes: Ints) -> None:
+    def __init__(self, values: Floats, steps: Sequence[Step], genes: Ints, filled: Mask | None = None) -> None:
         self._values = values
+        self.filled = filled  # the cells that were missing, if any were
         self.steps = steps
         self.genes = genes  # the study's row for each row here
         self._totals: list[tuple[Mask, Moments]] = []
@@ -56,7 +57,11 @@ class Features:
     def keep(self, rows: Ints) -> "Features":
         if len(rows) == len(self.genes):
             return self
-        return Features(self.values[rows], [*self.steps, Keep(rows)], self.genes[rows])
+        filled = None if self.filled is None else self.filled[rows]
+        return Features(self.values[rows], [*self.steps, Keep(rows)], self.genes[rows], filled)
+
+    def weighted_sum(self, samples: Ints, coefficients: Floats) -> Floats:
+        return gene_weights(self.values, samples, coefficients)
 
     def remember_totals(self, sets: Sequence[Mask]) -> None:
         """Speed up `moments` for sets that are one of these less a few samples."""
@@ -76,7 +81,8 @@ class _Gaps:
 
     def __init__(self, features: Features) -> None:
         self.features = features
-        self.genes, self.samples = np.nonzero(np.isnan(features.values))
+        self.missing = np.isnan(features.values)
+        self.genes, self.samples = np.nonzero(self.missing)
         self.origin = observed_moments(features.values, np.arange(features.values.shape[1])).mean
 
     @cached_property
@@ -102,7 +108,7 @@ class _Filled(Features):
     """Features whose missing cells hold the training means."""
 
     def __init__(self, gaps: _Gaps, shifts: Floats) -> None:
-        super().__init__(gaps.features.values, gaps.features.steps, gaps.features.genes)
+        super().__init__(gaps.features.values, gaps.features.steps, gaps.features.genes, gaps.missing)
         self._gaps = gaps
         self._shifts = shifts[gaps.genes]
 
@@ -163,20 +169,20 @@ class Cohort:
             if (recipe.select, recipe.kernel) == ("rfe", "linear") and not self._gaps:
                 _ = self._base.centred_single
 
-    def features(self, training: Ints) -> Features:
-        """Fit the remaining steps, and the fill for missing cells, on the `training` samples."""
+    def features(self, training: Ints, labels: Ints) -> Features:
+        """Fit the remaining steps, and the fill for missing cells, on the `training` samples, which have `labels`."""
         if not self._learned and not self._has_gaps:
             return self._base
         if self._gaps and not np.isnan(shifts := self._gaps.training_means(training)).any():
             return _Filled(self._gaps, shifts)
-        steps, values = fit_steps(self._learned, self._base.values, training, self._recipe)
+        steps, values = fit_steps(self._learned, self._base.values, training, self._recipe, labels)
         genes = self._base.genes[surviving_genes(steps, len(self._base.genes))]
         features = self._usable(Features(values, [*self._base.steps, *steps], genes), training)
         if not self._has_gaps:
             return features
         mean = observed_moments(features.values, training).mean
-        filled = np.where(np.isnan(features.values), mean[:, None], features.values)
-        return Features(filled, features.steps, features.genes)
+        missing = np.isnan(features.values)
+        return Features(np.where(missing, mean[:, None], features.values), features.steps, features.genes, missing)
 
     def _usable(self, features: Features, training: Ints | slice) -> Features:
         """Without the genes that are not listed, or that no training sample has."""
@@ -198,6 +204,7 @@ class Training:
     samples: Ints  # columns of the features
     labels: Ints  # 0, 1, ... with none unused
     groups: Ints  # samples that share a number must share a fold
+    is_trial: bool = False  # the fit only compares settings, so a threshold need not be placed
 
     @property
     def class_count(self) -> int:
@@ -205,7 +212,9 @@ class Training:
 
     @property
     def values(self) -> Floats:
-        return self.features.values.take(self.samples, axis=1)
+        """Not to be written to."""
+        values = self.features.values
+        return values if len(self.samples) == values.shape[1] else values.take(self.samples, axis=1)
 
     @property
     def distances(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Confidence: the estimated probability that the predicted class is the right one."""
+"""From scores to probabilities. A call's confidence is the probability of its predicted class."""
 
 from dataclasses import dataclass
 
@@ -8,81 +8,106 @@ from microsvm.engine.arrays import Floats, Ints, renumber
 from microsvm.engine.multiclass import Scores
 from microsvm.engine.registry import stored
 
-MOST_REFITS = 200
+MOST_REFITS = 40
+# How strongly each class's offset is drawn to its share of the samples.
+OFFSET_PENALTY = 0.3
 
 
 @stored
 @dataclass(frozen=True)
 class Calibration:
-    """sigmoid(slope x lead + offset). The offset is 0 for two classes, and at most 0 for more."""
+    """softmax(slope x observed x scores + offsets). As evidence fades, only the classes' base rates are left."""
+
+    slope: float
+    offsets: Floats
+
+    def __call__(self, scores: Scores) -> Floats:
+        return _softmax(self.slope * _evidence(scores) + self.offsets)
+
+
+@stored
+@dataclass(frozen=True)
+class LeadCalibration:
+    """That of model format 1: sigmoid(slope x lead + offset) for the best class, and the rest shared by score."""
 
     slope: float
     offset: float
 
-    def __call__(self, lead: Floats) -> Floats:
-        return _sigmoid(self.slope * lead + self.offset)
+    def __call__(self, scores: Scores) -> Floats:
+        is_best = np.arange(scores.by_class.shape[1]) == scores.predicted[:, None]
+        best = _sigmoid(self.slope * scores.lead + self.offset)[:, None]
+        return np.where(is_best, best, (1 - best) * _softmax(np.where(is_best, -np.inf, self.slope * scores.by_class)))
+
+
+def guess(class_count: int) -> Calibration:
+    return Calibration(0.0, np.zeros(class_count))
 
 
 def calibrate(scores: Scores, labels: Ints) -> Calibration:
     """Fit to scores of samples that were held out of training."""
-    return _fit(scores.lead, scores.predicted == labels, labels, scores.by_class.shape[1])
+    return _fit(_evidence(scores), labels, None)
 
 
-def held_out_confidence(scores: Scores, labels: Ints, groups: Ints) -> Floats:
-    """Each sample's confidence, from a calibration on the other groups' held-out scores."""
-    lead, correct, class_count = scores.lead, scores.predicted == labels, scores.by_class.shape[1]
-    overall = _fit(lead, correct, labels, class_count)
-    batches = renumber(groups) % MOST_REFITS
-    confidence = np.empty(len(labels))
-    for batch in range(int(batches.max()) + 1):
-        others = batches != batch
-        calibration = _fit(lead[others], correct[others], labels[others], class_count, overall)
-        confidence[~others] = calibration(lead[~others])
-    return confidence
+def held_out_probabilities(scores: Scores, labels: Ints, groups: Ints) -> Floats:
+    """Each sample's probabilities, from a calibration on other groups' held-out scores."""
+    evidence = _evidence(scores)
+    overall = _fit(evidence, labels, None)
+    parts = renumber(groups) % MOST_REFITS
+    probabilities = np.empty(evidence.shape)
+    for part in range(int(parts.max()) + 1):
+        others = parts != part
+        probabilities[~others] = _fit(evidence[others], labels[others], overall)(scores.take(~others))
+    return probabilities
 
 
-def _fit(
-    lead: Floats, correct: np.ndarray, labels: Ints, class_count: int, start: Calibration | None = None
-) -> Calibration:
-    if not len(lead):
-        return Calibration(0.0, -float(np.log(class_count - 1)))
-    # Platt's targets stop short of 0 and 1 by an amount that shrinks with the evidence.
-    kinds = labels if class_count == 2 else correct.astype(np.intp)
-    doubt = 1 / (np.bincount(kinds)[kinds] + 2)
-    targets = np.where(correct, 1 - doubt, doubt)
-    unit = float(lead.max()) or 1.0
-    x, start = lead / unit, start or Calibration(0.0, 0.0)
-    if class_count > 2:
-        slope, offset = _logistic(np.column_stack([x, np.ones(len(x))]), targets, [start.slope * unit, start.offset])
-        # Where the two best classes tie, neither can be more likely than not.
-        if slope > 0 and offset <= 0:
-            return Calibration(float(slope) / unit, float(offset))
-        if (mean := float(targets.mean())) < 0.5 and slope <= 0:
-            return Calibration(0.0, float(np.log(mean / (1 - mean))))
-    [slope] = _logistic(x[:, None], targets, [start.slope * unit])
-    return Calibration(max(float(slope), 0.0) / unit, 0.0)
+def _evidence(scores: Scores) -> Floats:
+    return scores.by_class if scores.observed is None else scores.by_class * scores.observed[:, None]
 
 
-def _logistic(design: Floats, targets: Floats, start: list[float]) -> Floats:
-    """Newton's method with step halving. A library fit costs ten times as much, and loocv needs hundreds."""
+def _fit(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibration:
+    size, class_count = evidence.shape
+    if not size:
+        return guess(class_count)
+    base = np.log(np.bincount(labels, minlength=class_count) + 0.5)
+    # By Laplace's rule of succession, n right answers support no more than (n + 1) / (n + 2).
+    targets = np.where(labels[:, None] == np.arange(class_count), size + 1, 1 / (class_count - 1)) / (size + 2)
+    evidence = evidence - evidence.mean(axis=1, keepdims=True)
+    unit = float(np.abs(evidence).max()) or 1.0
+    first = np.zeros(class_count + 1) if start is None else np.append(start.slope * unit, start.offsets - base)
+    weights = _regress(evidence / unit, base, targets, first)
+    if weights[0] < 0:  # scores that point the wrong way are no evidence
+        weights = _regress(0 * evidence, base, targets, 0 * first)
+    return Calibration(float(weights[0]) / unit, base + weights[1:])
 
-    def loss(weights: Floats) -> float:
-        logits = design @ weights
-        return float(np.logaddexp(0, logits).sum() - targets @ logits)
 
-    weights = np.array(start)
-    current = loss(weights)
+def _regress(x: Floats, base: Floats, targets: Floats, weights: Floats) -> Floats:
+    """The slope and the offsets, by Newton's method. A library fit costs ten times as much, and loocv needs many."""
+    penalty = np.append(1e-9, np.full(len(base), OFFSET_PENALTY))
+
+    def evaluate(weights: Floats) -> tuple[float, Floats]:
+        fitted = _softmax(weights[0] * x + (base + weights[1:]))
+        return float(penalty @ weights**2 / 2 - np.vdot(targets, np.log(fitted + 1e-300))), fitted
+
+    current, fitted = evaluate(weights)
     for _ in range(100):
-        fitted = _sigmoid(design @ weights)
-        curvature = (design.T * (fitted * (1 - fitted))) @ design + 1e-12 * np.eye(len(weights))
-        step = np.linalg.solve(curvature, design.T @ (targets - fitted))
-        while (size := np.abs(step).max()) > 1e-6 and (after := loss(weights + step)) > current:
+        spread = x - np.vecdot(fitted, x)[:, None]
+        curvature = np.diag(penalty + np.append(np.vdot(fitted * spread, spread), fitted.sum(axis=0)))
+        curvature[0, 1:] = curvature[1:, 0] = (fitted * spread).sum(axis=0)
+        curvature[1:, 1:] -= fitted.T @ fitted
+        misses = targets - fitted
+        step = np.linalg.solve(curvature, np.append(np.vdot(misses, x), misses.sum(axis=0)) - penalty * weights)
+        while (size := np.abs(step).max()) > 1e-5 and (after := evaluate(weights + step))[0] > current:
             step /= 2
-        weights += step
-        if size <= 1e-6:
+        weights = weights + step
+        if size <= 1e-5:
             break
-        current = after
+        current, fitted = after
     return weights
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _sigmoid(logits: Floats) -> Floats:

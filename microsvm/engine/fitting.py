@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, submatrix
-from microsvm.engine.classifiers.base import Classifier, Samples
+from microsvm.engine.classifiers.base import Classifier, Samples, observed_share
 from microsvm.engine.cohort import Cohort, Features, Training
 from microsvm.engine.folds import make_folds
 from microsvm.engine.multiclass import Scores
@@ -28,6 +28,7 @@ class Fitted:
     classifier: Classifier
     present: Ints  # the classes that it was trained on
     crossing: Crossing | None = None
+    converged: bool = True
 
     def score(self, samples: Ints, class_count: int) -> Scores:
         """Score other samples of the cohort."""
@@ -36,22 +37,27 @@ class Fitted:
             lambda: features.values.take(samples, axis=1),
             lambda: submatrix(features.distances, samples, self.training.samples),
         )
-        return self.classifier.score(view).among(self.present, class_count)
+        scores = self.classifier.score(view).among(self.present, class_count)
+        if self.training.is_trial or features.filled is None or not (missing := features.filled[:, samples]).any():
+            return scores
+        return replace(scores, observed=observed_share(missing, self.classifier.importance(self.training)))
 
 
 def fit(cohort: Cohort, samples: Ints, labels: Ints, recipe: Recipe) -> Fitted:
     """Fit a settled recipe on `samples` of the cohort. `labels` are theirs alone."""
     recipe = tune(cohort, samples, labels, recipe)
     present, training = training_set(cohort, samples, labels)
-    [selected], crossing = _selections(training, recipe, [recipe.genes])
+    [selected], crossing, converged = _selections(training, recipe, [recipe.genes])
     classifier = load(CLASSIFIERS[recipe.classifier])(selected, recipe)
-    return Fitted(recipe, training.features, selected, classifier, present, crossing)
+    return Fitted(
+        recipe, training.features, selected, classifier, present, crossing, converged and classifier.has_converged()
+    )
 
 
 def training_set(cohort: Cohort, samples: Ints, labels: Ints) -> tuple[Ints, Training]:
     """The classes that `samples` have, and the samples after a normalisation fitted on them."""
     present, labels = np.unique(labels, return_inverse=True)
-    return present, Training(cohort.features(samples), samples, labels, cohort.groups[samples])
+    return present, Training(cohort.features(samples, labels), samples, labels, cohort.groups[samples])
 
 
 def tune(cohort: Cohort, samples: Ints, labels: Ints, recipe: Recipe) -> Recipe:
@@ -76,7 +82,7 @@ def tune(cohort: Cohort, samples: Ints, labels: Ints, recipe: Recipe) -> Recipe:
     for fold in usable:
         inside, outside = folds.training(fold), folds.held_out(fold)
         present, training = training_set(cohort, samples[inside], labels[inside])
-        for row, selected in enumerate(_selections(training, recipe, counts)[0]):
+        for row, selected in enumerate(_selections(replace(training, is_trial=True), recipe, counts)[0]):
             for column, cost in enumerate(costs):
                 classifier = load(CLASSIFIERS[recipe.classifier])(selected, replace(recipe, C=cost))
                 fitted = Fitted(recipe, training.features, selected, classifier, present)
@@ -89,8 +95,8 @@ def tune(cohort: Cohort, samples: Ints, labels: Ints, recipe: Recipe) -> Recipe:
 
 def _selections(
     training: Training, recipe: Recipe, counts: Sequence[int | str | None]
-) -> tuple[list[Training], Crossing | None]:
-    """The training set cut to each candidate count of genes, all from one elimination path."""
+) -> tuple[list[Training], Crossing | None, bool]:
+    """The training set cut to each candidate count of genes, all from one elimination path; and if that converged."""
 
     def cut(rankings: list[Ranking]) -> Training:
         # When no gene passes the permutation test, there is no ground for leaving any out.
@@ -99,11 +105,11 @@ def _selections(
 
     if recipe.genes == "permtest":
         rankings, crossing = select_genes(training, recipe)
-        return [cut(rankings)], crossing
+        return [cut(rankings)], crossing, all(ranking.converged for ranking in rankings)
     numbers = [n for n in counts if not isinstance(n, str | None) and n < len(training.features.genes)]
     rankings = rank_genes(training, recipe, min(numbers), max(numbers)) if numbers else []
     by_count: dict[object, Training] = {n: cut([ranking.top(n) for ranking in rankings]) for n in numbers}
-    return [by_count.get(count, training) for count in counts], None
+    return [by_count.get(count, training) for count in counts], None, all(ranking.converged for ranking in rankings)
 
 
 def _losses(scores: Scores, labels: Ints) -> Floats:

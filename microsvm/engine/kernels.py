@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, blocks, gene_blocks
+from microsvm.engine.arrays import Floats, Ints, blocks, gene_blocks
 from microsvm.engine.parallel import in_threads
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import stored
@@ -109,6 +109,13 @@ class Kernel:
             # Centring the form does the work of centring every gene.
             form = form - form.mean(axis=0) - form.mean(axis=1)[:, None] + form.mean()
         return form * (2 / self.scale)
+
+
+def gene_weights(values: Floats, samples: Ints, coefficients: Floats) -> Floats:
+    """w = sum_i c_i x_i over `samples`. The c_i sum to 0, so the genes need no centring."""
+    padded = np.zeros((values.shape[1], *coefficients.shape[1:]), dtype=values.dtype)
+    padded[samples] = coefficients
+    return values @ padded
 
 
 def quadratic_forms(values: Floats, form: Floats) -> Floats:

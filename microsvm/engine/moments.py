@@ -54,22 +54,18 @@ def moments_without(values: Floats, totals: Moments, kept: Ints, removed: Ints) 
 def contrast(method: str, positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:
     """Signal-to-noise (the chapter's Eq. 9.15) or Welch's t. Above 0, the gene is higher in `positive`."""
     if method == "t":
-        noise = _variance(positive, positive.size)
-        noise += _variance(negative, negative.size)
+        noise = _variance(positive, positive.size, sd_floor)
+        noise += _variance(negative, negative.size, sd_floor)
         np.sqrt(noise, out=noise)
     else:
-        noise = _deviation(positive, sd_floor)
-        noise += _deviation(negative, sd_floor)
+        noise = np.sqrt(_variance(positive, 1, sd_floor))
+        noise += np.sqrt(_variance(negative, 1, sd_floor))
     noise += 1e-150  # makes 0/0 come out as 0
     result = positive.mean - negative.mean
     result /= noise
     return np.clip(result, -LARGEST_STATISTIC, LARGEST_STATISTIC, out=result)
 
 
-def _variance(moments: Moments, divisor: int | Floats = 1) -> Floats:
-    return moments.squares * (1 / (np.maximum(moments.size - 1, 1) * divisor))
-
-
-def _deviation(moments: Moments, floor: float) -> Floats:
-    sd = np.sqrt(_variance(moments))
-    return np.maximum(sd, floor * np.abs(moments.mean)) if floor else sd
+def _variance(moments: Moments, divisor: int | Floats, floor: float) -> Floats:
+    variance = moments.squares * (1 / (np.maximum(moments.size - 1, 1) * divisor))
+    return np.maximum(variance, (floor * moments.mean) ** 2 / divisor) if floor else variance

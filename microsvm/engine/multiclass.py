@@ -15,6 +15,14 @@ class Scores:
     by_class: Floats  # samples x classes; with two classes, (-f, f)
     margin: Floats | None = None  # what the chapter's tier compares with 1; SVMs only
     paths: list[str] | None = None
+    observed: Floats | None = (
+        None  # the share of the classifier's weight that each sample has values for; `None` is all
+    )
+
+    def take(self, chosen: Mask) -> "Scores":
+        """Without the paths."""
+        margin, observed = (None if part is None else part[chosen] for part in (self.margin, self.observed))
+        return Scores(self.by_class[chosen], margin, None, observed)
 
     @property
     def predicted(self) -> Ints:
@@ -40,13 +48,16 @@ class Scores:
         """Join the answers for disjoint sets of places."""
         first = parts[0][1]
         by_class, margin, paths = np.zeros((size, first.by_class.shape[1])), np.zeros(size), [""] * size
+        observed = np.ones(size)
         for places, part in parts:
             by_class[places] = part.by_class
+            if part.observed is not None:
+                observed[places] = part.observed
             if part.margin is not None:
                 margin[places] = part.margin
             for place, path in zip(places, part.paths or (), strict=False):
                 paths[place] = path
-        return cls(by_class, None if first.margin is None else margin, None if first.paths is None else paths)
+        return cls(by_class, None if first.margin is None else margin, None if first.paths is None else paths, observed)
 
 
 def contrasts(class_count: int, scheme: str) -> list[tuple[int, int | None]]:
@@ -63,6 +74,17 @@ def two_class_problems(labels: Ints, class_count: int, scheme: str) -> list[tupl
         members = np.flatnonzero((labels == positive) | (labels == negative) | (negative is None))
         problems.append((members, labels[members] == positive))
     return problems
+
+
+def contrast_matrix(class_count: int, scheme: str) -> Floats:
+    """Contrasts x classes: what each decision value adds to each class's score (Eq. 9.20 and 9.21)."""
+    pairs = contrasts(class_count, scheme)
+    matrix = np.zeros((len(pairs), class_count))
+    for row, (positive, negative) in zip(matrix, pairs, strict=True):
+        row[positive] = 1
+        if negative is not None:
+            row[negative] = -1
+    return matrix
 
 
 def combine(decisions: Floats, class_count: int, scheme: str) -> Scores:

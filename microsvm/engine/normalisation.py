@@ -14,8 +14,8 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import stored
 from microsvm.errors import DataError
 
-LEARNED_STEPS = ("filter", "quantile", "gene-z")
-WHOLE_ARRAY_STEPS = ("rank", "quantile", "sample-z")
+LEARNED_STEPS = ("filter", "quantile", "gene-z", "brightness")
+WHOLE_ARRAY_STEPS = ("rank", "quantile", "sample-z", "brightness")
 
 
 class Step:
@@ -139,7 +139,7 @@ def _normal_scores(genes: int) -> Floats:
     return ndtri(np.arange(2 * genes) / (2 * genes))
 
 
-def fit_step(name: str, values: Floats, training: Ints, recipe: Recipe) -> Step:
+def fit_step(name: str, values: Floats, training: Ints, recipe: Recipe, labels: Ints | None) -> Step:
     """Fit one step on the `training` columns of `values`."""
     match name:
         case "filter":
@@ -148,19 +148,25 @@ def fit_step(name: str, values: Floats, training: Ints, recipe: Recipe) -> Step:
             return _fit_quantile(values, training)
         case "gene-z":
             return _fit_gene_z(values, training)
+        case "brightness":
+            from microsvm.engine.brightness import fit_levelling
+
+            return fit_levelling(values, training, labels)
         case "clip":
             return Clip(recipe.floor, recipe.ceiling)
     return {"rank": Rank, "log2": Log2, "sample-z": SampleZ}[name]()
 
 
-def fit_steps(names: Sequence[str], values: Floats, training: Ints, recipe: Recipe) -> tuple[list[Step], Floats]:
+def fit_steps(
+    names: Sequence[str], values: Floats, training: Ints, recipe: Recipe, labels: Ints | None = None
+) -> tuple[list[Step], Floats]:
     """Fit the steps in turn on the `training` columns, and apply them to every column."""
     steps: list[Step] = []
     applied = 0
     for name in names:
         if name in LEARNED_STEPS and applied < len(steps):
             values, applied = apply_steps(steps[applied:], values), len(steps)
-        steps.append(fit_step(name, values, training, recipe))
+        steps.append(fit_step(name, values, training, recipe, labels))
     return steps, apply_steps(steps[applied:], values)
 
 
@@ -237,12 +243,14 @@ def _fit_filter(values: Floats, training: Ints, recipe: Recipe) -> Keep:
 
 
 def _fit_quantile(values: Floats, training: Ints) -> Quantile:
-    total = np.zeros(len(values))
+    total, count = np.zeros(len(values)), 0
     for part in blocks(len(training), 16):
         for sample in np.sort(np.ascontiguousarray(values[:, training[part]].T), axis=1):
             observed = sample[: np.searchsorted(sample, np.nan)]
             if 0 < len(observed) < len(total):
                 places = np.linspace(0, len(observed) - 1, len(total))
                 observed = np.interp(places, np.arange(len(observed)), observed)
-            total += observed if len(observed) else 0
-    return Quantile(total / len(training))
+            if len(observed):
+                total += observed
+                count += 1
+    return Quantile(total / max(count, 1))

@@ -7,9 +7,9 @@ import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, blocks
 from microsvm.engine.cohort import Training
-from microsvm.engine.gene_statistics import GeneStatistic
+from microsvm.engine.gene_statistics import MomentStatistic, WeightStatistic
 from microsvm.engine.parallel import Workers
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import UNIVARIATE, Recipe
 from microsvm.engine.shuffles import Shuffler
 from microsvm.errors import DataError
 
@@ -17,6 +17,9 @@ LEVELS = (0.01, 0.05, 0.5)
 SIGNIFICANCE = 0.05
 # Scores this close are equal but for rounding, and a tie counts against the gene.
 TIE = 1e-7
+# A p-value that rests on fewer hits than this may get more shuffles, up to so many times the number asked for.
+FEW_HITS = 10
+MOST_REFINEMENT = 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class GeneTests:
     p_value: Floats
     fdr: Floats
     maxt: Floats
+    most_shuffles: int  # for the genes whose p-values needed more
+    converged: bool
 
     @property
     def significant(self) -> Mask:
@@ -40,7 +45,8 @@ class GeneTests:
 
 @dataclass(frozen=True)
 class _Job:
-    statistic: GeneStatistic
+    statistic: MomentStatistic | WeightStatistic
+    shown: MomentStatistic | WeightStatistic  # that of the scores and the curves
     shuffler: Shuffler
     seed: int
     order: Ints  # of the tests, from the weakest to the strongest
@@ -54,17 +60,19 @@ def permutation_test(
     *,
     strata: Ints | None = None,
     workers: Workers | None = None,
+    refines: bool = True,
 ) -> GeneTests:
     """Test the statistic of `recipe.select` against `count` shuffles, confined to `strata` if given."""
-    statistic = GeneStatistic(training, recipe)
+    shown = (MomentStatistic.of if recipe.select in UNIVARIATE else WeightStatistic)(training, recipe)
+    statistic = shown.for_testing() if isinstance(shown, MomentStatistic) else shown
     shuffler = Shuffler(training.labels, training.groups, strata)
     if strata is not None and shuffler.count == 1:
         raise DataError("the labels cannot be shuffled, since each block holds one class. Use --groups for patients.")
-    scores = statistic(training.labels[None])[:, :, 0]
-    sizes = np.abs(scores).ravel()
+    observed, converged = shown(training.labels[None])
+    scores, sizes = observed[:, :, 0], np.abs(statistic(training.labels[None]).scores).ravel()
     order = np.argsort(sizes, kind="stable")
     slack = TIE * sizes + 1e-10 * min(1.0, float(sizes.max()))
-    job = _Job(statistic, shuffler, recipe.seed, order, (sizes - slack)[order])
+    job = _Job(statistic, shown, shuffler, recipe.seed, order, (sizes - slack)[order])
 
     is_exhaustive = shuffler.count <= count
     count = min(count, shuffler.count)
@@ -76,18 +84,54 @@ def permutation_test(
     reached = np.zeros((2, sizes.size), dtype=np.int64)
     tally = partial(_tally, curve_shuffles=kept.shape[2])
     results = (workers or Workers()).map(tally, job, batches, "Permutations")
-    for (counts, ordered), part in zip(results, parts, strict=True):
+    for (counts, ordered, is_solved), part in zip(results, parts, strict=True):
+        converged &= is_solved
         reached += counts
         kept[:, :, part] = ordered
 
     # The true labelling is one of those enumerated; among random ones it is added, so p is never 0.
     extra = 0 if is_exhaustive else 1
     p_value, maxt = np.empty((2, sizes.size))
-    p_value[order] = (reached[0] + extra) / (count + extra)
+    p_value[order], most = (reached[0] + extra) / (count + extra), count
+    if refines and not is_exhaustive and isinstance(statistic, MomentStatistic):
+        p_value[order], most = _refine(job, statistic, reached[0], count)
     maxt[order] = np.maximum.accumulate(reached[1, ::-1] + extra)[::-1] / (count + extra)
     curves, above = _curves(scores, kept)
-    adjusted = (array.reshape(scores.shape) for array in (p_value, benjamini_hochberg(p_value), maxt))
-    return GeneTests(count, kept.shape[2], is_exhaustive, scores, curves, above, *adjusted)
+    raw, fdr, stepped = np.reshape([p_value, benjamini_hochberg(p_value), maxt], (3, *scores.shape))
+    return GeneTests(count, kept.shape[2], is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
+
+
+def _refine(job: _Job, every_gene: MomentStatistic, hits: Ints, count: int) -> tuple[Floats, int]:
+    """P-values, with more shuffles where too few keep a gene from significance; and the most that any got.
+
+    Among 20,000 genes, a lone one needs p = 0.0000025, and 10,000 shuffles allow no less than 0.0001.
+    """
+    # As shares of the labellings tried, among which is the true one.
+    reached, tried, drawn = hits + 1.0, np.full(len(hits), count + 1.0), count
+    while drawn < MOST_REFINEMENT * count:
+        rare = np.flatnonzero((reached <= FEW_HITS) & (tried > drawn))
+        hopes = reached / tried
+        hopes[rare] -= 1 / tried[rare]
+        is_held_back = (benjamini_hochberg(hopes) < SIGNIFICANCE) & (
+            benjamini_hochberg(reached / tried) >= SIGNIFICANCE
+        )
+        if not is_held_back[rare].any():
+            break
+        contrasts, genes = np.divmod(job.order[rare], len(every_gene.values))
+        statistic = every_gene.for_genes(genes)
+        if is_last := job.shuffler.count <= MOST_REFINEMENT * count:
+            every, reached[rare], tried[rare], drawn = job.shuffler.every(), 0, 0, 0
+        more = job.shuffler.count if is_last else min(drawn, MOST_REFINEMENT * count - drawn)
+        for part in blocks(more, 4096):
+            rng = np.random.default_rng([job.seed, drawn + part.start, 1])
+            labellings = every[part] if is_last else job.shuffler.draw(part.stop - part.start, rng)
+            sizes = np.abs(statistic(labellings).scores[contrasts, np.arange(len(rare))])
+            reached[rare] += np.count_nonzero(sizes >= job.bars[rare, None], axis=1)
+        tried[rare] += more
+        drawn += more
+        if is_last:
+            break
+    return reached / tried, drawn
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:
@@ -103,14 +147,16 @@ def _curve_limit(tests: int) -> int:
     return max(min((1 << 23) // tests, 10_000), min((1 << 24) // tests, 1000), 200)
 
 
-def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> tuple[Ints, Floats]:
-    """How often each test was reached, alone and by step-down maxT; and the sorted scores for the curves."""
+def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> tuple[Ints, Floats, bool]:
+    """How often each test was reached, alone and by step-down maxT; the sorted scores for the curves; convergence."""
     part, labellings = batch
     if labellings is None:
         labellings = job.shuffler.draw(part.stop - part.start, np.random.default_rng([job.seed, part.start]))
-    scores = job.statistic(labellings)
-    wanted = scores[:, :, : max(0, curve_shuffles - part.start)].transpose(0, 2, 1)
-    ordered = np.sort(wanted.astype(np.float32, order="C"), axis=2).transpose(0, 2, 1)
+    scores, converged = job.statistic(labellings)
+    wanted = scores[:, :, : max(0, curve_shuffles - part.start)]
+    if job.shown is not job.statistic and wanted.size:
+        wanted = job.shown(labellings[: wanted.shape[2]]).scores
+    ordered = np.sort(wanted.transpose(0, 2, 1).astype(np.float32, order="C"), axis=2).transpose(0, 2, 1)
 
     scores = scores.reshape(-1, len(labellings))
     counts = np.empty((2, len(scores)), dtype=np.int32)
@@ -124,7 +170,7 @@ def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> 
         running = np.maximum(np.maximum.accumulate(sizes[:, undecided], axis=0), largest[undecided])
         counts[1, tests] = len(largest) - len(undecided) + np.count_nonzero(running >= bars, axis=1)
         largest = np.maximum(largest, sizes.max(axis=0))
-    return counts, ordered
+    return counts, ordered, converged
 
 
 def _curves(scores: Floats, kept: Floats) -> tuple[list[Floats], Mask]:

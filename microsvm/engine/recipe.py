@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from microsvm.engine.registry import CLASSIFIERS, SELECTORS, stored
 from microsvm.errors import UsageError
 
-STEPS = ("none", "rank", "clip", "filter", "log2", "quantile", "sample-z", "gene-z")
+STEPS = ("none", "rank", "clip", "filter", "log2", "quantile", "sample-z", "gene-z", "brightness")
 KERNELS = ("linear", "poly", "gaussian")
 SCHEMES = ("ova", "ap")
 CLASS_WEIGHTS = ("none", "balanced")

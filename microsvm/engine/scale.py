@@ -6,8 +6,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.moments import observed_moments
 from microsvm.engine.normalisation import WHOLE_ARRAY_STEPS
+from microsvm.engine.outliers import FEWEST_SAMPLES
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import stored
 from microsvm.errors import DataError
@@ -15,7 +17,7 @@ from microsvm.errors import DataError
 # Logarithms of intensities stay below the first; the bright end of raw intensities lies above the second.
 LOGGED_BELOW = 25
 RAW_ABOVE = 100
-LEEWAY = 1.25  # how far past the training range a file may lie without a warning
+LEEWAY = 1.25  # how far past the training range a file may lie
 
 
 @stored
@@ -53,6 +55,46 @@ class Brightness:
             f"({self.low:.3g} to {self.high:.3g}). Convert them to the training scale, or train with "
             "--normalize rank, which suits both."
         )
+
+
+@stored
+@dataclass(frozen=True)
+class Level:
+    """The overall size of a sample's values, for a model whose steps do not correct it."""
+
+    # Classes x genes, on square roots of sizes, so that one gene that is switched on cannot pass for a brighter array.
+    typical: Floats
+    weights: Floats
+    low: float  # limits on the logarithm of a sample's factor over its class
+    high: float
+
+    @classmethod
+    def fit(cls, values: Floats, labels: Ints) -> "Level | None":
+        if len(labels) < FEWEST_SAMPLES:
+            return None
+        roots = np.sqrt(np.abs(values))
+        classes = [observed_moments(roots, np.flatnonzero(labels == label)) for label in np.unique(labels)]
+        typical = np.nan_to_num([part.mean for part in classes])
+        variance = np.nansum([part.squares for part in classes], axis=0) / len(labels)
+        weights = typical / (variance + 0.1 * variance.mean() + 1e-30)
+        levels = cls(typical, weights, 0, 0).of(values, labels)
+        # A factor that moves the genes by under half their spread is harmless, however rare it was in training.
+        harmless = min(0.2, float(np.sqrt(variance.sum() / ((typical**2).mean(axis=0).sum() + 1e-30))))
+        reach, middle = max(3.5 * float(levels.std()) * (1 + 6 / len(levels)), harmless), float(levels.mean())
+        return cls(typical, weights, min(middle - reach, float(levels.min())), max(middle + reach, float(levels.max())))
+
+    def of(self, values: Floats, classes: Ints) -> Floats:
+        each = classes, np.arange(len(classes))
+        measured = (self.weights @ np.sqrt(np.nan_to_num(np.abs(values))))[each]
+        expected = ((self.weights * self.typical) @ ~np.isnan(values))[each]
+        return 2 * np.log((measured + 1e-30) / (expected + 1e-30) + 1e-6)
+
+    def excludes(self, values: Floats, classes: Ints) -> Mask:
+        """A file whose typical sample is on another scale is so as a whole, though a few samples may look in range."""
+        levels = self.of(values, classes)
+        middle, reach = (self.low + self.high) / 2, (self.high - self.low) / 2
+        is_whole_file = len(levels) >= 5 and abs(np.median(levels) - middle) > 0.7 * reach
+        return (np.abs(levels - middle) > reach + 1e-9) | is_whole_file
 
 
 def check_clipping(values: Floats, recipe: Recipe) -> None:

@@ -1,15 +1,16 @@
 """Choosing genes for any number of classes: a ranking for each two-class problem, then their union."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from microsvm.engine.arrays import Ints
+from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.brightness import brightness_matters
 from microsvm.engine.cohort import Training
 from microsvm.engine.multiclass import two_class_problems
 from microsvm.engine.parallel import Workers
 from microsvm.engine.permutation import permutation_test
-from microsvm.engine.recipe import UNIVARIATE, Recipe
+from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, UNIVARIATE, Recipe
 from microsvm.engine.registry import SELECTORS, load
 from microsvm.engine.selectors.base import Ranking
 
@@ -20,6 +21,12 @@ class Crossing:
 
     above_curve: int
     significant: int
+
+
+def for_single_genes(recipe: Recipe, values: Floats, labels: Ints) -> Recipe:
+    """A settled recipe with the default normalisation for judging each gene by itself: as little as will do."""
+    is_uneven = len(values) >= FEWEST_GENES_FOR_RANKS and brightness_matters(values, labels)
+    return replace(recipe, normalize=("brightness",) * is_uneven)
 
 
 def problems_of(training: Training, recipe: Recipe) -> list[Training]:
@@ -45,11 +52,11 @@ def select_genes(
         return rank_genes(training, recipe, count, count), None
     rankings, significant = [], 0
     for problem in problems_of(training, recipe):
-        tests = permutation_test(problem, recipe, recipe.gene_permutations, workers=workers)
+        tests = permutation_test(problem, recipe, recipe.gene_permutations, workers=workers, refines=False)
         passing = np.flatnonzero(tests.above_curve[0])
         significant += int(tests.significant.sum())
         if recipe.select in UNIVARIATE or not len(passing):
-            rankings.append(Ranking(passing, tests.scores[0, passing], from_both_ends=True))
+            rankings.append(Ranking(passing, tests.scores[0, passing], from_both_ends=True, converged=tests.converged))
         else:
             rankings += rank_genes(problem, recipe, len(passing), len(passing))
     return rankings, Crossing(sum(len(ranking.genes) for ranking in rankings), significant)

@@ -1,9 +1,8 @@
 """The labellings that a permutation test may try."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations, product
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -42,21 +41,22 @@ class Shuffler:
 
     def every(self) -> Ints:
         """All the labellings, the true one among them."""
-        choices = [list(_arrangements(self._labels[pool])) for pool in self._pools]
         result = np.empty((self.count, len(self._labels)), dtype=np.int16)
-        units = np.concatenate(self._pools)
-        for row, parts in zip(result, product(*choices), strict=True):
-            row[units] = np.concatenate(parts)
+        rows = np.arange(self.count)
+        for pool in reversed(self._pools):
+            choices = _arrangements(self._labels[pool])
+            rows, turns = np.divmod(rows, len(choices))
+            result[:, pool] = choices[turns]
         return result[:, self._unit_of]
 
 
-def _arrangements(labels: Ints) -> Iterator[Ints]:
+def _arrangements(labels: Ints) -> Ints:
     first, others = labels[0], labels[labels != labels[0]]
     if not len(others):
-        yield labels
-        return
-    for rest in _arrangements(others):
-        for places in combinations(range(len(labels)), len(others)):
-            arrangement = np.full(len(labels), first, dtype=np.int16)
-            arrangement[list(places)] = rest
-            yield arrangement
+        return labels[None]
+    rests = _arrangements(others)
+    chosen = chain.from_iterable(combinations(range(len(labels)), len(others)))
+    places = np.fromiter(chosen, dtype=np.int32).reshape(-1, len(others))
+    result = np.full((len(rests), len(places), len(labels)), first, dtype=np.int16)
+    result[:, np.arange(len(places))[:, None], places] = rests[:, None]
+    return result.reshape(-1, len(labels))

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, blocks, renumber
+from microsvm.engine.arrays import Floats, Ints, blocks, codes_of, join_partitions
 from microsvm.engine.cohort import Cohort
-from microsvm.engine.normalisation import doubled_ranks
+from microsvm.engine.copies import near_copies
+from microsvm.engine.fingerprints import identity, value_digest
 from microsvm.engine.parallel import in_threads
-from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
+from microsvm.engine.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Study:
     labels: Ints
     classes: list[str]  # sorted
     named_groups: Ints  # as the user grouped the samples
-    groups: Ints  # the same, with exact copies joined
+    groups: Ints  # the same, with copies joined
     gene_rows: Ints  # where each gene was in the input
     sample_columns: Ints  # where each sample was
 
@@ -41,6 +42,7 @@ def arrange(
     *,
     gene_rows: Ints,
     groups: Sequence[object] | None = None,
+    joins_near_copies: bool = True,
 ) -> Study:
     """`gene_rows` lists the rows of `values` in order of gene id."""
     by_sample = np.empty((len(labels), len(gene_rows)))
@@ -68,40 +70,10 @@ def arrange(
             for row, place in zip(by_sample, order, strict=True)
         ]
     )
-    return Study(by_sample.T, codes[order], classes, named, _join(named, copies), gene_rows, order)
-
-
-def codes_of(names: Sequence[object]) -> Ints:
-    """A number for each distinct name, in order of first appearance."""
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], dtype=np.intp)
-
-
-def fingerprint(sample: Floats) -> bytes:
-    """A digest of a sample's values at single precision, which outlasts a trip through most file formats."""
-    single = np.where(np.isnan(sample), np.inf, sample + 0.0).astype("<f4")  # one form each of NaN and 0
-    return hashlib.sha256(single.tobytes()).digest()[:8]
-
-
-def identity(sample: Floats) -> bytes:
-    """A digest of the order of a sample's genes, which logarithms leave alone; of its values, if it has few genes."""
-    if len(sample) < FEWEST_GENES_FOR_RANKS:
-        return fingerprint(sample)
-    order, doubled = doubled_ranks(sample)
-    ranks = np.zeros(len(sample))
-    ranks[order] = doubled
-    return fingerprint(ranks)
+    near = near_copies(by_sample.T, codes[order]) if joins_near_copies else copies
+    return Study(by_sample.T, codes[order], classes, named, join_partitions(named, copies, near), gene_rows, order)
 
 
 def _keys(samples: Floats) -> list[tuple[bytes, bytes]]:
     # The pattern of rises comes first because taking logarithms or ranks leaves it, and so the folds, alone.
-    return [(hashlib.sha256(np.packbits(row[1:] > row[:-1]).tobytes()).digest(), fingerprint(row)) for row in samples]
-
-
-def _join(first: Ints, second: Ints) -> Ints:
-    """The finest partition in which samples that share a number in either one stay together."""
-    joined = first.copy()
-    for code in np.flatnonzero(np.bincount(second) > 1):
-        linked = joined[second == code]
-        joined[np.isin(joined, linked)] = linked[0]
-    return renumber(joined)
+    return [(hashlib.sha256(np.packbits(row[1:] > row[:-1]).tobytes()).digest(), value_digest(row)) for row in samples]

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from microsvm.engine import solver
 from microsvm.engine.arrays import Ints, has_gaps
 from microsvm.engine.cohort import Cohort
-from microsvm.engine.confidence import Calibration, calibrate
+from microsvm.engine.confidence import Calibration, calibrate, guess
+from microsvm.engine.fingerprints import value_digests
 from microsvm.engine.fitting import Fitted, fit
 from microsvm.engine.folds import FoldPlan
-from microsvm.engine.model import Model, fingerprints_of, marker_ranks
+from microsvm.engine.model import Model, marker_ranks
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.multiclass import contrasts
 from microsvm.engine.normalisation import apply_steps, needs_whole_array, prune
 from microsvm.engine.outliers import Envelope
 from microsvm.engine.parallel import Workers
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
-from microsvm.engine.scale import Brightness
+from microsvm.engine.scale import Brightness, Level
 from microsvm.engine.study import Study
 from microsvm.engine.validation import FitRecord, cross_validate
 
@@ -37,23 +37,23 @@ class Trained:
 def train(
     study: Study, recipe: Recipe, workers: Workers, listed: Ints | None = None, listed_by: str | None = None
 ) -> Trained:
-    """`recipe` must be settled. `listed_by` is the method that chose the `listed` genes on these same samples."""
-    before = solver.capped_fits
-    if listed is not None and listed_by:
-        # No sample is held out from such a list, so each inner fold makes a list of its own.
-        each = math.ceil(len(listed) / len(contrasts(len(study.classes), recipe.multiclass)))
-        stand_in = recipe if recipe.select != "none" else replace(recipe, select=listed_by, genes=each)
-        calibration = _calibrate(study.cohort(recipe), study, stand_in, workers)
-        cohort = study.cohort(recipe, listed)
-    else:
-        cohort = study.cohort(recipe, listed)
-        calibration = _calibrate(cohort, study, recipe, workers)
+    """`recipe` must be settled. `listed_by` is a method that chose, or may have chosen, the `listed` genes here."""
+    cohort = study.cohort(recipe, listed)
+    calibration = _calibrate(cohort, study, recipe, workers)
+    if calibration and listed is not None and listed_by:
+        # No sample is held out from such a list, so each inner fold makes a list of its own. The more cautious wins.
+        anew = _calibrate(study.cohort(recipe), study, stand_in(recipe, listed_by, len(listed), study), workers)
+        calibration = min(calibration, anew or calibration, key=lambda candidate: candidate.slope)
     fitted = fit(cohort, np.arange(cohort.size), study.labels, recipe)
-    guess = Calibration(0.0, -float(np.log(len(study.classes) - 1)))
-    model, needed = _stand_alone(fitted, study, calibration or guess)
-    record = FitRecord.of(fitted, solver.capped_fits > before)
+    model, needed = _stand_alone(fitted, study, calibration or guess(len(study.classes)))
     used = fitted.training.features.genes
-    return Trained(replace(model, recipe=recipe), needed, used, record, calibration is not None)
+    return Trained(replace(model, recipe=recipe), needed, used, FitRecord.of(fitted), calibration is not None)
+
+
+def stand_in(recipe: Recipe, method: str, listed: int, study: Study) -> Recipe:
+    """The recipe that chooses about as many genes by itself as a list has."""
+    each = math.ceil(listed / len(contrasts(len(study.classes), recipe.multiclass)))
+    return recipe if recipe.select != "none" else replace(recipe, select=method, genes=each)
 
 
 def _calibrate(cohort: Cohort, study: Study, recipe: Recipe, workers: Workers) -> Calibration | None:
@@ -86,9 +86,11 @@ def _stand_alone(fitted: Fitted, study: Study, calibration: Calibration) -> tupl
         fill=observed_moments(training.features.values, training.samples).mean,
         classifier=classifier,
         profiles=training.features.values if classifier.needs_profiles else None,
+        importance=fitted.classifier.importance(training),
         calibration=calibration,
+        level=None if needs_whole_array(steps) else Level.fit(values, study.labels),
         overall=Envelope.fit(normalised, study.labels, markers=False),
         markers=markers,
-        fingerprints=np.sort(fingerprints_of(normalised if needs_whole_array(steps) else values)),
+        fingerprints=np.sort(value_digests(normalised if needs_whole_array(steps) else values)),
     )
     return model, needed

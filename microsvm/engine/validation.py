@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from microsvm.engine import solver
 from microsvm.engine.arrays import Floats, Ints
 from microsvm.engine.calls import Calls, Outcome, Thresholds
 from microsvm.engine.cohort import Cohort
-from microsvm.engine.confidence import held_out_confidence
+from microsvm.engine.confidence import held_out_probabilities
 from microsvm.engine.fitting import Fitted, fit
 from microsvm.engine.folds import FoldPlan, Folds
 from microsvm.engine.multiclass import Scores
@@ -31,13 +30,13 @@ class FitRecord:
     count: int | str | None
     cost: float
     crossing: Crossing | None
-    hit_cap: bool
+    converged: bool
 
     @classmethod
-    def of(cls, fitted: Fitted, hit_cap: bool) -> "FitRecord":
+    def of(cls, fitted: Fitted) -> "FitRecord":
         recipe = fitted.recipe
         genes = None if recipe.select == "none" else fitted.training.features.genes
-        return cls(genes, recipe.genes, recipe.cost, fitted.crossing, hit_cap)
+        return cls(genes, recipe.genes, recipe.cost, fitted.crossing, fitted.converged)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class CrossValidation:
     fits: list[FitRecord]
 
     def outcome(self, study: Study, positive: int, thresholds: Thresholds) -> Outcome:
-        calls = [Calls(scores, held_out_confidence(scores, study.labels, study.groups)) for scores in self.scores]
+        calls = [Calls(scores, held_out_probabilities(scores, study.labels, study.groups)) for scores in self.scores]
         # Each fold's class ratio shifts all its scores, which drags a pooled AUC below 0.5 on noise.
         first = self.folds[0]
         pooled = first.is_level or len(first) == len(np.unique(study.groups))
@@ -66,9 +65,8 @@ class CrossValidation:
 
 def fit_and_score(cohort: Cohort, split: Split, labels: Ints, recipe: Recipe) -> tuple[Scores, FitRecord]:
     training, held_out = split
-    before = solver.capped_fits
     fitted = fit(cohort, training, labels[training], recipe)
-    return fitted.score(held_out, int(labels.max()) + 1), FitRecord.of(fitted, solver.capped_fits > before)
+    return fitted.score(held_out, int(labels.max()) + 1), FitRecord.of(fitted)
 
 
 def cross_validate(

@@ -10,32 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Mask, submatrix
-from microsvm.engine.solver import solve_sphere, solve_svm
+from microsvm.engine.solver import Solution, solve_sphere, solve_svm
 
 MOST_GUESSES = 24
 TOLERANCE = 1e-9
-
-
-class SvmSequence:
-    """SVMs for one labelling, under a kernel that changes little from call to call."""
-
-    def __init__(self, positive: Mask, costs: tuple[float, float]) -> None:
-        self._positive, self._costs = positive, costs
-        self._signs = np.where(positive, 1.0, -1.0)
-        self._program = _Program(np.where(positive, 0, -costs[0]), np.where(positive, costs[1], 0), 0)
-
-    def solve(self, kernel: Floats) -> Floats:
-        return self._program.solve(kernel, self._signs, lambda: solve_svm(kernel, self._positive, self._costs)[0])
-
-
-class SphereSequence:
-    """Likewise for the smallest sphere around the samples."""
-
-    def __init__(self, size: int) -> None:
-        self._program = _Program(np.zeros(size), np.ones(size), 1)
-
-    def solve(self, kernel: Floats) -> Floats:
-        return self._program.solve(kernel, kernel.diagonal() / 2, lambda: solve_sphere(kernel))
 
 
 class _Program:
@@ -44,14 +22,16 @@ class _Program:
     def __init__(self, low: Floats, high: Floats, total: float) -> None:
         self._low, self._high, self._total = low, high, total
         self._last: Floats | None = None
+        self.converged = True
 
-    def solve(self, kernel: Floats, target: Floats, afresh: Callable[[], Floats]) -> Floats:
+    def _solve(self, kernel: Floats, target: Floats, afresh: Callable[[], Solution]) -> Floats:
         solution = None if self._last is None else self._from_guess(kernel, target, self._last)
         if solution is None:
-            rough = afresh()
+            rough, _, converged = afresh()
             # Elimination amplifies small errors, so libsvm's answer is sharpened too.
             exact = self._from_guess(kernel, target, rough)
             solution = rough if exact is None else exact
+            self.converged &= converged or exact is not None
         self._last = solution
         return solution
 
@@ -88,3 +68,25 @@ class _Program:
             is_free = (is_free & ~outside) | pulled_in
             guess = np.minimum(np.maximum(guess, low), high)
         return None
+
+
+class SvmSequence(_Program):
+    """SVMs for one labelling, under a kernel that changes little from call to call."""
+
+    def __init__(self, positive: Mask, costs: tuple[float, float]) -> None:
+        super().__init__(np.where(positive, 0, -costs[0]), np.where(positive, costs[1], 0), 0)
+        self._positive, self._costs = positive, costs
+        self._signs = np.where(positive, 1.0, -1.0)
+
+    def solve(self, kernel: Floats) -> Floats:
+        return self._solve(kernel, self._signs, lambda: solve_svm(kernel, self._positive, self._costs))
+
+
+class SphereSequence(_Program):
+    """Likewise for the smallest sphere around the samples."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(np.zeros(size), np.ones(size), 1)
+
+    def solve(self, kernel: Floats) -> Floats:
+        return self._solve(kernel, kernel.diagonal() / 2, lambda: solve_sphere(kernel))

@@ -4,18 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from microsvm.engine.arrays import Floats, Ints
-from microsvm.engine.study import Study, arrange, codes_of
+from microsvm.engine.arrays import Floats, Ints, codes_of, join_partitions
+from microsvm.engine.study import Study, arrange
 from microsvm.errors import DataError, blame, count, some
 from microsvm.formats.expression import read_expression
 from microsvm.formats.genes import GeneNames
 from microsvm.formats.labels import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
 from microsvm.formats.limits import require_memory
 from microsvm.formats.matrix import Expected
+from microsvm.formats.patients import evident_patients
 from microsvm.formats.study_checks import (
     check_classes,
     check_for_coded_classes,
-    check_for_repeated_patients,
     check_samples,
 )
 
@@ -34,6 +34,10 @@ class Labelling:
     groups: str | None = None
     blocks: str | None = None
     genes_in: str | None = None
+
+    @property
+    def finds_patients(self) -> bool:
+        return (self.groups or "").lower() != "none"
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ def read_samples(
 ) -> Samples:
     """`genes` are ids that the file is expected to have."""
     file = read_label_file(labelling.labels, labelling.cls_order) if labelling.labels else None
-    named = tuple(name for name in (labelling.label_column, labelling.groups, labelling.blocks) if name)
+    grouping = labelling.groups if labelling.finds_patients else None
+    named = tuple(name for name in (labelling.label_column, grouping, labelling.blocks) if name)
     expected = file.expects() if file else Expected()
     expression = read_expression(
         path, replace(expected, genes=frozenset(genes), genes_in=labelling.genes_in, annotations=named)
@@ -116,16 +121,21 @@ def read_samples(
 
     values = expression.values if len(columns) == len(expression.samples) else expression.values[:, columns]
     blocks = codes_of(cells_of(labelling.blocks, "--blocks")) if labelling.blocks else None
-    patients = cells_of(labelling.groups, "--groups")
-    if labels and not labelling.groups and not labelling.blocks:
-        check_for_repeated_patients(notes, columns)
+    patients = cells_of(grouping, "--groups")
+    groups = codes_of(patients or columns)
+    if labelling.finds_patients and labels:
+        notes_here = [(name, key, [cells[column] for column in columns]) for name, key, cells in notes.all_columns()]
+        for source, cells in evident_patients(samples, [note for note in notes_here if note[2] != labels]).items():
+            before, groups = groups, join_partitions(groups, codes_of([c or n for n, c in enumerate(cells)]))
+            if groups.max() < before.max():
+                log.info("Samples of one patient are kept together, by %s. --groups none turns that off.", source)
     return Samples(
         expression.source,
         values,
         GeneNames.of(expression),
         samples,
         labels,
-        codes_of(patients or columns),
+        groups,
         blocks,
         patients,
         checksums,
@@ -140,7 +150,13 @@ def read_dataset(path: str, labelling: Labelling) -> Dataset:
         positive = find_class(labelling.positive or max(labels), sorted(set(labels)), "--positive")
     with blame(read.source):
         require_memory(read.values.nbytes, "holding the study")
-        study = arrange(read.values, labels, gene_rows=read.genes.standard_order(), groups=read.groups.tolist())
+        study = arrange(
+            read.values,
+            labels,
+            gene_rows=read.genes.standard_order(),
+            groups=read.groups.tolist(),
+            joins_near_copies=labelling.finds_patients,
+        )
         samples = [read.samples[column] for column in study.sample_columns]
         check_samples(study, samples)
         genes = read.genes.take(study.gene_rows)

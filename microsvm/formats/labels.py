@@ -26,8 +26,6 @@ from microsvm.formats.text import lines_of
 
 log = logging.getLogger(__name__)
 
-_PATIENT_HEADING = re.compile(r"(patient|subject|donor|individual|participant)(id|no|number|code|identifier)?")
-
 
 @dataclass(frozen=True)
 class LabelFile:
@@ -79,8 +77,8 @@ class SampleNotes:
                 raise DataError(f"there is no column '{name}' for {option}. There are: {some(headings, 30)}.")
             raise DataError(f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l.")
 
-    def patient_columns(self) -> list[tuple[str, list[str]]]:
-        return [column for column in self._sheet + self._own if _PATIENT_HEADING.fullmatch(heading_key(column[0]))]
+    def all_columns(self) -> list[tuple[str, str, list[str]]]:
+        return [(heading, heading_key(heading), _as_classes(cells)) for heading, cells in self._sheet + self._own]
 
     def labels(self, name: str | None) -> list[str]:
         if name is not None:

@@ -9,15 +9,18 @@ import numpy as np
 import orjson
 
 from microsvm.engine.arrays import Ints
+from microsvm.engine.fingerprints import Fingerprint
 from microsvm.engine.model import Model
 from microsvm.engine.registry import CLASSIFIERS, STORED_TYPES, load, stored
 from microsvm.errors import DataError
 from microsvm.formats.genes import GeneNames
 from microsvm.formats.limits import require_memory
+from microsvm.formats.model_migration import migrate
+from microsvm.formats.names import printable
 from microsvm.formats.sources import ZIP_MAGIC, Source, open_source
 
 FORMAT = "microsvm-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DOCUMENT = "model.json"
 _DTYPES = {"f": "<f8", "i": "<i8"}
 
@@ -31,8 +34,13 @@ class SavedModel:
     positive: int
     genes: GeneNames  # those that a file must have, in the order that the model takes them
     used: Ints  # which of those the classifier reads
+    fingerprint: str | None  # of the training samples, encoded; format 1 has none
     list_fingerprints: tuple[str, ...]  # of the samples that a `--gene-list` was selected on
     model: Model
+
+
+class _Newer(DataError):
+    pass
 
 
 def write_model(saved: SavedModel, stream: IO[bytes]) -> None:
@@ -71,15 +79,17 @@ def model_from(source: Source) -> SavedModel:
             document = orjson.loads(archive.read(DOCUMENT))
             version = document["format_version"] if document["format"] == FORMAT else 0
             if version > FORMAT_VERSION:
-                raise DataError(
+                raise _Newer(
                     f"it comes from a newer release of microsvm (model format {version}; this release reads up "
                     f"to {FORMAT_VERSION}). Upgrade microsvm."
                 )
             if version < 1:
                 raise ValueError("unknown format")
+            import microsvm.engine.brightness  # noqa: F401
+
             load(CLASSIFIERS[document["content"]["model"]["recipe"]["classifier"]])  # registers its types
-            saved: SavedModel = _decode(document["content"], archive)
-    except (DataError, MemoryError):
+            saved: SavedModel = _build(migrate(_decode(document["content"], archive), version))
+    except (_Newer, MemoryError):
         raise
     except Exception as error:  # whatever broke, the cause and the remedy are the same
         raise _damaged(error) from error
@@ -108,7 +118,10 @@ def _try_out(saved: SavedModel) -> None:
         *genes.descriptions,
         *genes.anchors,
     )
-    "".join(texts)  # fails on anything but text
+    if printable(joined := "".join(texts)) != joined:  # no reader lets control characters in
+        raise ValueError("a name has control characters")
+    for text in filter(None, (saved.fingerprint, *saved.list_fingerprints)):
+        Fingerprint.decode(text)
     sample = np.linspace([1, 1, 1], [2, 3, 4], len(genes.ids)) * max(model.brightness.high, 1e-6)
     calls = model.predict(sample)
     fits = (
@@ -144,6 +157,12 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if "array" in value:
         dtype = _DTYPES[value["dtype"][1]]
         return np.frombuffer(archive.read(value["array"]), dtype).reshape(value["shape"])
-    return STORED_TYPES[value["type"]](
-        **{name: _decode(part, archive) for name, part in value.items() if name != "type"}
-    )
+    return {name: _decode(part, archive) for name, part in value.items()}
+
+
+def _build(value: Any) -> Any:
+    if isinstance(value, tuple) and value and not isinstance(value[0], str):
+        return tuple(map(_build, value))
+    if not isinstance(value, dict):
+        return value
+    return STORED_TYPES[value["type"]](**{name: _build(part) for name, part in value.items() if name != "type"})

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from xopen import xopen
 
@@ -22,13 +22,17 @@ def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
     sources = list(inputs)
     if sources.count("-") > 1:
         raise UsageError("only one input can be '-', standard input. For another, use <(command).")
-    read = {_identity(path, sys.stdin): path for path in sources}
+    outputs = list(outputs)
+    for paths, stream, name in ((sources, sys.stdin, "input"), (outputs, sys.stdout, "output")):
+        if "-" in paths and stream is None:
+            raise PlacedError(f"standard {name} is closed. Give a file instead.")
+    read = {_identity(path, 0): path for path in sources}
     written = set()
     for path in outputs:
-        identity = _identity(path, sys.stdout)
+        identity = _identity(path, 1)
         if identity in read and isinstance(identity, tuple):
             raise UsageError(f"{path} would overwrite the input {read[identity]}. Choose another name for the output.")
-        if identity in written and identity != _identity(os.devnull, sys.stdout):
+        if identity in written and identity != _identity(os.devnull, 1):
             raise UsageError(
                 f"two outputs would go to {'standard output' if path == '-' else path}. Give each its own file."
             )
@@ -99,10 +103,10 @@ def _is_stream(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _identity(path: str, standard: IO[Any]) -> object:
+def _identity(path: str, standard: int) -> object:
     """Equal for two names of one file. A pair for an ordinary file that exists, and text for anything else."""
     try:
-        status = os.fstat(standard.fileno()) if path == "-" else os.stat(path)
+        status = os.fstat(standard) if path == "-" else os.stat(path)
     except OSError:
         return os.path.realpath(path)
     place = status.st_dev, status.st_ino

@@ -8,26 +8,11 @@ import numpy as np
 from microsvm.engine.arrays import has_gaps
 from microsvm.engine.outliers import constant_samples, mostly_missing
 from microsvm.engine.study import Study
-from microsvm.errors import DataError, count, some
+from microsvm.errors import DataError, some
 from microsvm.formats.genes import GeneNames
-from microsvm.formats.labels import SampleNotes, describe_classes
-from microsvm.formats.names import MISSING
+from microsvm.formats.labels import describe_classes
 
 log = logging.getLogger(__name__)
-
-
-def check_for_repeated_patients(notes: SampleNotes, columns: list[int]) -> None:
-    for heading, cells in notes.patient_columns():
-        named = [cells[column] for column in columns if cells[column].lower() not in MISSING]
-        if 1 < len(set(named)) < len(named):
-            log.warning(
-                "The column '%s' has %s for %s. If a patient has several samples, estimates and p-values are "
-                "optimistic without --groups '%s'.",
-                heading,
-                count(len(set(named)), "value"),
-                count(len(named), "sample"),
-                heading,
-            )
 
 
 def check_classes(labels: list[str]) -> None:
@@ -60,7 +45,9 @@ def check_samples(study: Study, samples: list[str]) -> None:
         log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
     if study.groups.max() < study.named_groups.max():
         joined = np.bincount(study.groups)[study.groups] > np.bincount(study.named_groups)[study.named_groups]
-        log.warning("Some samples are exact copies of others, and are kept in one fold: %s", names(joined))
+        log.warning(
+            "Some samples are copies or near-copies of others, and are kept together as one patient: %s", names(joined)
+        )
 
 
 def check_for_coded_classes(study: Study, genes: GeneNames) -> None:

@@ -1,6 +1,5 @@
 """Figures about calls."""
 
-import math
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +8,13 @@ import numpy as np
 from microsvm.engine.arrays import Ints
 from microsvm.engine.calls import Outcome
 from microsvm.engine.metrics import accuracy_interval, auc
-from microsvm.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, as_percent, shorten_all
+from microsvm.report.canvas import BLUE, GREEN, GREY, ORANGE, VERMILION, as_percent, shorten_all, small_panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_NAMED = 45  # samples
+MOST_PANELS = 20  # classes
 
 
 def scores(outcome: Outcome, samples: list[str], order: Ints, figure: "Figure") -> None:
@@ -91,12 +91,8 @@ def roc(outcome: Outcome, figure: "Figure") -> None:
     by_class = np.concatenate([calls.scores.by_class[known] for calls in outcome.repeats])
     labels = [outcome.positive] if by_class.shape[1] == 2 else range(by_class.shape[1])
     areas = {label: area for label in labels if (area := auc(by_class[:, label], truth == label)) is not None}
-    columns = max(1, min(len(areas), 5))
-    rows = max(1, math.ceil(len(areas) / columns))
-    if len(areas) > 1:
-        figure.set_size_inches(max(5, 1.75 * columns + 0.5), 1.85 * rows + 0.5)
-    grid = figure.subplots(rows, columns, squeeze=False).ravel()
-    for axes, (label, area) in zip(grid, areas.items(), strict=False):
+    areas = dict(sorted(areas.items(), key=lambda item: item[1])[:MOST_PANELS])
+    for axes, (label, area) in zip(small_panels(figure, len(areas)), sorted(areas.items()), strict=True):
         _, steps = np.unique(-by_class[:, label], return_inverse=True)
         x, y = (np.cumsum([0, *np.bincount(steps, side)]) / side.sum() for side in (truth != label, truth == label))
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
@@ -105,8 +101,6 @@ def roc(outcome: Outcome, figure: "Figure") -> None:
         axes.set_title(
             f"{shorten_all(outcome.classes, 15 if len(areas) > 1 else 40)[label]}\nAUC {area:.3f}", fontsize=9
         )
-    for axes in grid[len(areas) :]:
-        axes.set_axis_off()
     figure.supxlabel("1 - specificity", fontsize=10)
     figure.supylabel("Sensitivity", fontsize=10)
 
@@ -137,20 +131,22 @@ def confusion(matrix: dict[str, Any], figure: "Figure") -> None:
 def calibration(outcome: Outcome, figure: "Figure") -> None:
     known = outcome.truth >= 0
     confidence, correct = outcome.confidence[:, known], outcome.correct[:, known]
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    for low, high in pairwise([0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 1.01]):
-        if (inside := (confidence >= low) & (confidence < high)).any():
-            x, y = confidence[inside].mean(), float(correct[inside].mean())
-            axes.plot(
-                [x, x],
-                accuracy_interval(y, outcome.groups[known][inside.any(axis=0)]),
-                color=BLUE,
-                linewidth=1,
-            )
-            axes.scatter(x, y, 20 + 120 * inside.mean(), BLUE, zorder=3, clip_on=False)
-    axes.set(xlabel="Confidence (point size: share of calls)", ylabel="Accuracy", xlim=(0, 1.03), ylim=(0, 1.05))
-    as_percent(axes.yaxis)
+    predicted = outcome.predicted[:, known]
+    sizes = np.bincount(predicted.ravel())
+    labels = np.sort(np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_PANELS)])
+    names = shorten_all(outcome.classes, 15)
+    for axes, label in zip(small_panels(figure, len(labels)), labels, strict=True):
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+        for low, high in pairwise([0, 0.5, 0.7, 0.9, 1.01]):
+            if (inside := (predicted == label) & (confidence >= low) & (confidence < high)).any():
+                x, y = confidence[inside].mean(), float(correct[inside].mean())
+                interval = accuracy_interval(y, outcome.groups[known][inside.any(axis=0)])
+                axes.plot([x, x], interval, color=BLUE, linewidth=1)
+                axes.scatter(x, y, 12 + 60 * inside.sum() / sizes[label], BLUE, zorder=3, clip_on=False)
+        axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        axes.set_title(f"{names[label]}: {sizes[label]:,} calls", fontsize=9)
+    figure.supxlabel("Confidence (point size: share of the class's calls)", fontsize=10)
+    figure.supylabel("Accuracy", fontsize=10)
 
 
 def coverage(outcome: Outcome, figure: "Figure") -> None:

@@ -1,6 +1,6 @@
 """The table and the figures of some calls, and the findings of `predict`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,8 @@ from microsvm.engine.metrics import estimates
 from microsvm.engine.model import Model
 from microsvm.errors import count
 from microsvm.report import call_plots
-from microsvm.report.estimates import METHODS, estimate_blocks, interval
-from microsvm.report.findings import Findings, Grid, Panel, Table, percent
+from microsvm.report.estimates import METHODS, estimate_blocks
+from microsvm.report.findings import Findings, Grid, Panel, Table
 from microsvm.report.methods import recipe_sentences
 
 NO_CALL = "no-call"
@@ -53,6 +53,7 @@ def calls_table(outcome: Outcome, samples: list[str], order: Ints, folds: list[I
         table["flag"] = np.where(repeats[0].in_training, "in-training", np.where(repeats[0].outlier, "outlier", ""))[
             order
         ]
+    table["observed"] = column([calls.observed for calls in repeats])
     return table
 
 
@@ -61,7 +62,13 @@ def call_panels(outcome: Outcome, samples: list[str], order: Ints, figures: dict
     panels = [
         Panel(
             "Scores",
-            "Each sample's score; the further from 0, the surer the call." + first,
+            (
+                "Each sample's score; the further from 0, the surer the call."
+                if len(outcome.known_classes) == 2
+                else "The score of each sample's predicted class. A call is surer the further that lies "
+                "above the other classes' scores."
+            )
+            + first,
             partial(call_plots.scores, outcome, samples, order),
         )
     ]
@@ -84,7 +91,8 @@ def call_panels(outcome: Outcome, samples: list[str], order: Ints, figures: dict
         ),
         Panel(
             "Calibration",
-            "Calls grouped by confidence, with 95% intervals. Honest ones lie on or above the line.",
+            "Each predicted class's calls, grouped by confidence, with 95% intervals. "
+            "Honest ones lie on or above the line.",
             partial(call_plots.calibration, outcome),
         ),
         Panel(
@@ -126,21 +134,20 @@ def prediction_findings(
     trained = f"A model trained on {model.class_sizes.sum():,} samples was applied to {len(samples):,}."
     methods = [trained, *recipe_sentences(model.recipe, len(classes)), *threshold_sentences(outcome)]
     findings = Findings("Predictions", [], table, summary, [], methods, checksums)
-    figures = estimates(outcome) if (outcome.truth >= 0).any() else None
+    known, unseen = outcome.truth >= 0, table["flag"] != "in-training"
+    counted = known & unseen if (known & unseen).any() else known
+    outcome = replace(outcome, truth=np.where(counted, outcome.truth, -1))
+    figures = estimates(outcome) if known.any() else None
     findings.panels = call_panels(outcome, samples, order, figures)
     if figures is None:
         findings.blocks.append(Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"]))
         return findings
     summary |= figures
+    if left_out := int(np.count_nonzero(known & ~counted)):
+        summary["unseen"] = figures
+        findings.blocks.append(f"These figures leave out the {count(left_out, 'training sample')}.")
+    elif not (known & unseen).any():
+        findings.blocks.append("These are the training samples, so the figures say nothing about new ones. Use loocv.")
     findings.blocks += estimate_blocks(figures)
     methods.append(METHODS)
-    unseen = table["flag"] != "in-training"
-    if flagged["in-training"] and (outcome.truth[unseen] >= 0).any():
-        summary["unseen"] = rest = estimates(outcome, unseen)
-        findings.blocks.append(
-            f"The figure to report leaves out the {count(len(flagged['in-training']), 'training sample')}: "
-            f"{percent(rest['accuracy'])} ({interval(rest)}), {count(rest['errors'], 'error')} in {rest['samples']:,}."
-        )
-    elif flagged["in-training"]:
-        findings.blocks.append("These are the training samples, so the figures say nothing about new ones. Use loocv.")
     return findings

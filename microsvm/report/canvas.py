@@ -56,6 +56,15 @@ def shorten_all(names: Sequence[str], width: int = 26) -> list[str]:
     return [name if len(name) <= width else f"{'…' * bool(start)}{name[start : start + width - 2]}…" for name in names]
 
 
+def small_panels(figure: Any, count: int) -> list[Any]:
+    """Axes in rows of up to five, with the figure sized to suit."""
+    columns = max(1, min(count, 5))
+    rows = max(1, -(-count // columns))
+    if count > 1:
+        figure.set_size_inches(max(5.2, 1.75 * columns + 0.5), 3.1 if count == 2 else 1.85 * rows + 0.5)
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
 def as_percent(*axes: Any) -> None:
     for axis in axes:
         axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")

@@ -6,7 +6,8 @@ from microsvm.errors import count
 from microsvm.report.findings import Block, Grid, decimal, percent
 
 METHODS = (
-    "Confidence is a sigmoid of the score, fitted to held-out scores. The 95% interval for accuracy is "
+    "Confidence is a softmax of the scores, with an offset for each class, fitted to held-out scores. "
+    "The 95% interval for accuracy is "
     "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
     "variance taken as 1.5 times the binomial."
 )
@@ -42,13 +43,16 @@ def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
     trust = [[name, percent(kind["fraction"]), percent(kind["accuracy"])] for name, kind in kinds.items()]
     rates = ("sensitivity", "specificity", "ppv", "npv")
     by_class = [
-        [name, str(row["samples"]), str(row["errors"]), *(percent(row[rate]) for rate in rates)]
+        [name, str(row["samples"] * repeats), str(row["errors"]), *(percent(row[rate]) for rate in rates)]
         for name, row in estimates["by_class"].items()
     ]
     return [
         Grid(headline),
         Grid(trust, ["Calls", "fraction", "accuracy"]),
-        Grid(by_class, ["Class", "samples", "errors", "sensitivity", "specificity", "PPV", "NPV"]),
+        Grid(
+            by_class,
+            ["Class", "calls" if repeats > 1 else "samples", "errors", "sensitivity", "specificity", "PPV", "NPV"],
+        ),
         _confusion(estimates["confusion"]["classes"], estimates["confusion"]["counts"]),
     ]
 

@@ -151,8 +151,10 @@ def permutation_findings(
     )
     tried += f" within each {blocks}" if blocks else ""
     notes = [f"From {tried}; the curves, which control no error rate, from the first {tests.curve_shuffles:,}."]
+    if tests.most_shuffles > tests.shuffles:
+        notes.append(f"Genes whose p-values were too small to measure got up to {tests.most_shuffles:,}.")
     if not totals["significant"]:
-        least = 1 / (tests.shuffles + (not tests.is_exhaustive))
+        least = 1 / (tests.most_shuffles + (not tests.is_exhaustive))
         notes.append(
             f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {least:.2g}."
             + " Some pass maxT, so more --permutations may find them."
@@ -169,6 +171,7 @@ def permutation_findings(
     ]
     crossings = [sizes["above_curve"] for sizes in by_class.values()]
     statistic = "the weight in a linear SVM" if recipe.select == "rfe" else SELECTOR_NAMES[recipe.select]
+    tested = " by Welch's t" * (recipe.select == "s2n")
     best = [order[contrast][sign * scores[contrast] > 0] for contrast, sign in sides]
     return Findings(
         "Permutation tests",
@@ -193,7 +196,8 @@ def permutation_findings(
         [
             study_sentence(subject),
             normalisation_sentence(recipe),
-            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} and tested, "
+            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} "
+            f"and tested{tested}, "
             f"two-sided, against {tried} (seed {recipe.seed}).",
             f"P-values were adjusted over all {tests.scores.size:,} tests by Benjamini and Hochberg's method (fdr) "
             "and by Westfall and Young's step-down maxT (maxt).",

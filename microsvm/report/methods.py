@@ -63,6 +63,7 @@ def normalisation_sentence(recipe: Recipe) -> str:
         "quantile": "quantile-normalised",
         "sample-z": "standardised within each sample",
         "gene-z": "standardised for each gene",
+        "brightness": "corrected for each array's offset and gain, as measured on genes that the classes share",
     }
     return f"Values were {', then '.join(words[step] for step in recipe.steps) or 'used as given'}."
 

@@ -15,7 +15,7 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.validation import CrossValidation, FitRecord
 from microsvm.report import study_plots
 from microsvm.report.calls import call_panels, calls_table, threshold_sentences
-from microsvm.report.estimates import METHODS, estimate_blocks
+from microsvm.report.estimates import METHODS, estimate_blocks, interval
 from microsvm.report.findings import Findings, Grid, Panel, Subject, Table, percent
 from microsvm.report.genes import heatmap_panel
 from microsvm.report.methods import recipe_sentences, study_sentence
@@ -52,7 +52,7 @@ def validation_findings(
 
 def validation_sentence(design: dict[str, Any], recipe: Recipe, listed: int | None) -> str:
     level = " Samples were set aside so that a class's size in training did not depend on the fold."
-    steps = "every step" if listed is None else "a gene list fixed beforehand and every other step"
+    steps = "every step" if listed is None else "every step but the choice of the listed genes"
     return (
         f"Accuracy was estimated by {design['method']} (seed {recipe.seed}), with {steps} fitted on "
         f"training samples alone.{level * bool(design.get('rebalanced'))}"
@@ -88,6 +88,20 @@ def _choices(fits: list[FitRecord], recipe: Recipe) -> tuple[dict[str, Any], lis
             )
         rows.append([names[key], text])
     return choices, rows
+
+
+def add_selected_in_folds(findings: Findings, outcome: Outcome, recipe: Recipe) -> None:
+    figures = estimates(outcome)
+    keys = ("errors", "accuracy", "accuracy_interval", "balanced_accuracy", "auc")
+    findings.summary["selected_in_folds"] = {"select": recipe.select, "genes": recipe.genes} | {
+        k: figures[k] for k in keys
+    }
+    sentence = (
+        f"With as many genes chosen within the folds, accuracy was {percent(figures['accuracy'])} "
+        f"(95% interval {interval(figures)})."
+    )
+    findings.blocks.insert(0, f"{sentence} Report that figure unless the list was made without these samples.")
+    findings.methods.append(sentence)
 
 
 def add_permutations(findings: Findings, null: Floats) -> None:

@@ -21,16 +21,26 @@ class DecisionTree(Classifier):
     above: Ints
     shares: Floats  # nodes x classes
 
+    def importance(self, training: Training) -> Floats:
+        """A gene counts once for each training sample whose path reads it."""
+        paths = self._steps(training.values)
+        return np.bincount(np.concatenate([np.arange(0), *paths[0]]), minlength=len(training.features.genes)) * 1.0
+
     def score(self, samples: Samples) -> Scores:
-        nodes = np.zeros(samples.values.shape[1], dtype=np.intp)
+        return Scores(2 * self.shares[self._steps(samples.values)[1]] - 1)
+
+    def _steps(self, values: Floats) -> tuple[list[Ints], Ints]:
+        """The genes that are read at each depth, and each sample's leaf."""
+        nodes, read = np.zeros(values.shape[1], dtype=np.intp), []
         for _ in self.gene:  # a bound on the depth, whatever a model file says
             moving = np.flatnonzero(self.below[nodes] >= 0)
             if not len(moving):
                 break
             at = nodes[moving]
-            values = samples.values[self.gene[at], moving].astype(np.float32)  # as scikit-learn compares
-            nodes[moving] = np.where(values <= self.threshold[at], self.below[at], self.above[at])
-        return Scores(2 * self.shares[nodes] - 1)
+            read.append(self.gene[at])
+            single = values[self.gene[at], moving].astype(np.float32)  # as scikit-learn compares
+            nodes[moving] = np.where(single <= self.threshold[at], self.below[at], self.above[at])
+        return read, nodes
 
 
 def fit(training: Training, recipe: Recipe) -> DecisionTree:

@@ -5,14 +5,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, blocks, submatrix
+from microsvm.engine.arrays import Floats, Ints, Mask, blocks, submatrix
 from microsvm.engine.classifiers.base import Classifier, Samples
 from microsvm.engine.cohort import Training
 from microsvm.engine.kernels import Kernel
-from microsvm.engine.multiclass import Scores, combine, two_class_problems
+from microsvm.engine.multiclass import Scores, combine, contrast_matrix, two_class_problems
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import stored
-from microsvm.engine.solver import class_costs, solve_svm
+from microsvm.engine.solver import Solution, class_costs, solve_svm
+from microsvm.engine.tableau import Tableau
+from microsvm.engine.threshold import PLACEMENTS, class_offsets
 
 
 @stored
@@ -42,6 +44,15 @@ class Svm(Classifier):
     biases: Floats
     class_count: int
     scheme: str
+    converged: bool = True
+
+    def has_converged(self) -> bool:
+        return self.converged
+
+    def importance(self, training: Training) -> Floats | None:
+        if self.kernel.name != "linear":
+            return None
+        return np.square(training.features.weighted_sum(training.samples, self.coefficients)).sum(axis=1)
 
     def score(self, samples: Samples) -> Scores:
         return self.score_distances(samples.distances)
@@ -54,29 +65,56 @@ class Svm(Classifier):
             return self
         features = training.features
         centre = features.moments(training.samples).mean
-        weights = gene_weights(features.values, training.samples, self.coefficients / self.kernel.scale)
+        weights = features.weighted_sum(training.samples, self.coefficients / self.kernel.scale)
         return Hyperplanes(centre, weights, self.biases, self.class_count, self.scheme)
 
 
 def fit(training: Training, recipe: Recipe) -> Svm:
-    return fit_svm(training.distances, training.labels, recipe)
+    return fit_svm(training.distances, training.labels, recipe, None if training.is_trial else training.groups)
 
 
-def fit_svm(distances: Floats, labels: Ints, recipe: Recipe) -> Svm:
+def fit_svm(distances: Floats, labels: Ints, recipe: Recipe, groups: Ints | None) -> Svm:
+    """Given the samples' `groups`, the thresholds between unequal classes are placed by held-out scores."""
     kernel = Kernel.fit(distances, recipe)
     matrix = kernel(distances)
-    class_count = int(labels.max()) + 1
-    problems = two_class_problems(labels, class_count, recipe.multiclass)
-    coefficients, biases = np.zeros((len(labels), len(problems))), np.zeros(len(problems))
+    sizes = np.bincount(labels)
+    groups = groups if PLACEMENTS[recipe.class_weight].moves(sizes) else None
+    problems = two_class_problems(labels, len(sizes), recipe.multiclass)
+    coefficients, held_out = np.zeros((2, len(labels), len(problems)))
+    biases, converged = np.zeros(len(problems)), True
     for column, (members, positive) in enumerate(problems):
         block = matrix if len(members) == len(labels) else submatrix(matrix, members, members)
         costs = class_costs(positive, recipe.cost, recipe.class_weight)
-        coefficients[members, column], biases[column] = solve_svm(block, positive, costs)
-    return Svm(kernel, coefficients, biases, class_count, recipe.multiclass)
+        solution = solve_svm(block, positive, costs)
+        if groups is not None:
+            solution, inner = _with_held_out(block, positive, costs, solution, groups[members])
+            held_out[:, column] = solution.coefficients @ matrix[members] + solution.bias if block is not matrix else 0
+            held_out[members, column] = inner
+        coefficients[members, column], biases[column] = solution.coefficients, solution.bias
+        converged &= solution.converged
+    if groups is not None:
+        biases += bias_shifts(held_out[None], np.ones((1, len(labels)), dtype=bool), labels, groups, recipe)[0]
+    return Svm(kernel, coefficients, biases, len(sizes), recipe.multiclass, converged)
 
 
-def gene_weights(values: Floats, samples: Ints, coefficients: Floats) -> Floats:
-    """w = sum_i c_i x_i over `samples`. The c_i sum to 0, so the genes need no centring."""
-    padded = np.zeros((values.shape[1], *coefficients.shape[1:]), dtype=values.dtype)
-    padded[samples] = coefficients
-    return values @ padded
+def bias_shifts(held_out: Floats, inside: Mask, labels: Ints, groups: Ints, recipe: Recipe) -> Floats:
+    """For training sets x samples x contrasts of held-out decision values, what to add to each set's biases."""
+    to_classes = contrast_matrix(int(labels.max()) + 1, recipe.multiclass)
+    offsets = class_offsets(held_out @ to_classes, inside, labels, groups, PLACEMENTS[recipe.class_weight])
+    return -(offsets @ to_classes.T) / (to_classes.shape[1] if to_classes.min() < 0 else 1)
+
+
+def _with_held_out(
+    kernel: Floats, positive: Mask, costs: tuple[float, float], solution: Solution, groups: Ints
+) -> tuple[Solution, Floats]:
+    """The solution made exact, since the span rule depends on which coefficients are free; and its held-out scores."""
+    try:
+        tableau = Tableau(kernel, positive, costs, solution.coefficients, solution.bias)
+        exact = tableau.refit(np.ones((1, len(kernel)), dtype=bool), np.array([costs]))
+        held_out = tableau.held_out(exact, groups)[0]
+    except np.linalg.LinAlgError:  # with no coefficient free to adjust, a group takes away just its own terms
+        return solution, (kernel * (groups[:, None] != groups)) @ solution.coefficients + solution.bias
+    if exact.solved[0]:
+        [coefficients] = exact.coefficients
+        solution = Solution(coefficients, float(np.mean(exact.decisions[0] - kernel @ coefficients)), True)
+    return solution, held_out

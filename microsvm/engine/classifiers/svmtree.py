@@ -77,6 +77,9 @@ class SvmTree(Classifier):
     root: Node
     labels: Ints
 
+    def has_converged(self) -> bool:
+        return all(node.svm.converged for node in self.root.walk() if node.svm)
+
     def class_counts(self, samples: Ints) -> Ints:
         return np.bincount(self.labels[samples], minlength=int(self.labels.max()) + 1)
 
@@ -125,7 +128,7 @@ class _Grower:
             second = router.goes_second(submatrix(self.distances, own, own))
             children = self.grow(f"{name}/1", own[~second]), self.grow(f"{name}/2", own[second])
             return Node(name, own, members, router, children)
-        return Node(name, own, members, svm=self._fit(members)[1])
+        return Node(name, own, members, svm=self._fit(members, self.groups[members])[1])
 
     def _with_overlap(self, own: Ints) -> Ints:
         """The node's samples, and the others that lie in their ball once it is widened by the overlap."""
@@ -143,9 +146,9 @@ class _Grower:
         by_class = [np.flatnonzero(inside & (self.labels == label)) for label in present]
         return np.sort(np.concatenate([own, *(near[smallest(reach[near], share)] for near in by_class)]))
 
-    def _fit(self, samples: Ints) -> tuple[Ints, Svm]:
+    def _fit(self, samples: Ints, groups: Ints | None = None) -> tuple[Ints, Svm]:
         present, labels = np.unique(self.labels[samples], return_inverse=True)
-        return present, fit_svm(submatrix(self.distances, samples, samples), labels, self.recipe)
+        return present, fit_svm(submatrix(self.distances, samples, samples), labels, self.recipe, groups)
 
     def _is_resolved(self, members: Ints) -> bool:
         """Judged on held-out samples, since with more genes than samples any part is separable."""

@@ -21,6 +21,9 @@ class WeightedVoting(Classifier):
     class_count: int
     scheme: str
 
+    def importance(self, training: Training) -> Floats:
+        return np.square(self.weights).sum(axis=0)
+
     def score(self, samples: Samples) -> Scores:
         strengths = []
         for weights, midpoints in zip(self.weights, self.midpoints, strict=True):

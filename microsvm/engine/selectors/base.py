@@ -1,6 +1,6 @@
 """What every gene selector returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,10 @@ class Ranking:
     scores: Floats  # one for each of `genes`; above 0 for a gene that is higher in the positive class
     # Taken in turn from the two ends of one scale, and so best shown in order of size.
     from_both_ends: bool = False
+    converged: bool = True
 
     def top(self, count: int) -> "Ranking":
-        return Ranking(self.genes[:count], self.scores[:count], self.from_both_ends)
+        return replace(self, genes=self.genes[:count], scores=self.scores[:count])
 
     def for_display(self) -> "Ranking":
         if not self.from_both_ends:

@@ -1,5 +1,6 @@
 """The loop that RFE and radius-margin share: judge the remaining genes, drop the weakest, repeat."""
 
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,9 @@ from microsvm.engine.selectors.base import Ranking
 
 
 class Judge(Protocol):
+    @property
+    def converged(self) -> bool: ...
+
     def scores(self) -> Floats:
         """A score for each remaining gene. The smallest in size go first."""
 
@@ -33,7 +37,7 @@ def eliminate(judge: Judge, gene_count: int, fewest: int, divisor: int) -> Ranki
         remaining = remaining[kept]
         if len(remaining):
             judge.drop(weakest, kept)
-    return Ranking(np.concatenate(genes)[::-1], np.concatenate(scores)[::-1])
+    return Ranking(np.concatenate(genes)[::-1], np.concatenate(scores)[::-1], converged=judge.converged)
 
 
 def with_direction(ranking: Ranking, training: Training, most: int) -> Ranking:
@@ -41,4 +45,4 @@ def with_direction(ranking: Ranking, training: Training, most: int) -> Ranking:
     top = ranking.top(most)
     values = training.features.values[top.genes].take(training.samples, axis=1)
     higher = values[:, training.labels == 1].mean(axis=1) >= values[:, training.labels == 0].mean(axis=1)
-    return Ranking(top.genes, np.where(higher, 1, -1) * np.abs(top.scores))
+    return replace(top, scores=np.where(higher, 1, -1) * np.abs(top.scores))

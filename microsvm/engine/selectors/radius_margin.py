@@ -39,6 +39,10 @@ class BoundSolver:
         self._svms = SvmSequence(positive, HARD_MARGIN)
         self._spheres = SphereSequence(len(positive))
 
+    @property
+    def converged(self) -> bool:
+        return self._svms.converged and self._spheres.converged
+
     def bound(self, values: Floats, distances: Floats, kernel: Kernel) -> Bound:
         """The bound for the genes as they are scaled in `values`."""
         matrix = kernel(distances) + self._softness
@@ -66,10 +70,14 @@ class _ScaleJudge:
         self.recipe = recipe
         self.solver = BoundSolver(training.labels == 1, recipe)
         self.distances = training.distances
-        self.values = training.values
+        self.values = training.features.values.take(training.samples, axis=1)
         self.values -= self.values[:, :1].copy()  # a constant gene is then exactly 0
         self.scales: Floats = np.ones(len(self.values))
         self.change: Floats = np.ones(len(self.values))
+
+    @property
+    def converged(self) -> bool:
+        return self.solver.converged
 
     def scores(self) -> Floats:
         kernel = Kernel.fit(self.distances, self.recipe)

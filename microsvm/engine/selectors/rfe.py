@@ -3,9 +3,8 @@
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, submatrix
-from microsvm.engine.classifiers.svm import gene_weights
 from microsvm.engine.cohort import Training
-from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.kernels import Kernel, gene_weights, quadratic_forms, squared_distances
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
@@ -27,7 +26,15 @@ def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
     return with_direction(eliminate(_MarginJudge(training, svms, recipe), genes, fewest, DROP_ONE_IN), training, most)
 
 
-class _WeightJudge:
+class _SvmJudge:
+    svms: SvmSequence
+
+    @property
+    def converged(self) -> bool:
+        return self.svms.converged
+
+
+class _WeightJudge(_SvmJudge):
     """Scores genes by their weights in a linear SVM (Eq. 9.16).
 
     Dropped genes are subtracted from the Gram matrix. Until it is first renewed, the genes are read in
@@ -75,7 +82,7 @@ class _WeightJudge:
         self.values, self.rows, self.columns = values, np.arange(len(values)), np.arange(values.shape[1])
 
 
-class _MarginJudge:
+class _MarginJudge(_SvmJudge):
     """Scores genes by their effect on the margin (Eq. 9.19)."""
 
     def __init__(self, training: Training, svms: SvmSequence, recipe: Recipe) -> None:

@@ -10,7 +10,8 @@ from microsvm.engine.selectors.base import Ranking
 
 
 def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
-    scores = contrast(recipe.select, training.class_moments(1), training.class_moments(0), recipe.s2n_floor)
+    floor = recipe.s2n_floor * (recipe.select == "s2n")
+    scores = contrast(recipe.select, training.class_moments(1), training.class_moments(0), floor)
     pairs = np.column_stack([smallest(-scores, most), smallest(scores, most)])
     # With an odd count, the last place goes to the stronger of its pair.
     swapped = np.abs(scores[pairs[:, 1]]) > np.abs(scores[pairs[:, 0]])
