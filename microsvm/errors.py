@@ -1,6 +1,6 @@
 """The failures that microsvm expects. Libraries raise them; the command line turns them into exit codes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 
@@ -33,14 +33,3 @@ def blame(source: str) -> Iterator[None]:
         raise
     except DataError as error:
         raise PlacedError(f"{source}: {error}") from error
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few of a list of names, for a message."""
-    shown = ", ".join(f"'{name[:60]}'" for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def count(number: int, noun: str) -> str:
-    """'1 gene', '7,129 genes', '2 classes'."""
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -3,7 +3,8 @@
 Parameters are named after the command line's options, and give its numbers.
 """
 
-from dataclasses import fields
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,17 +13,20 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from microsvm.engine.arrays import Floats, Mask
-from microsvm.engine.calls import Calls
+from microsvm.engine.arrays import Floats, Ints, Mask, codes_of
 from microsvm.engine.fitting import training_set, tune
-from microsvm.engine.normalisation import Rank, apply_steps
-from microsvm.engine.parallel import Workers
-from microsvm.engine.recipe import UNIVARIATE, Recipe, parse_steps
-from microsvm.engine.scale import check_clipping
-from microsvm.engine.selection import for_single_genes, select_genes, union
-from microsvm.engine.study import Study, arrange
-from microsvm.engine.training import train
+from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.ranks import Rank
+from microsvm.engine.preprocessing.steps import apply_steps, check_steps
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import SELECTORS, SETTINGS, Needs
+from microsvm.engine.selectors.selection import for_single_genes, select_genes
+from microsvm.engine.study import Genes, Samples, Study
+from microsvm.engine.training import train_model
+from microsvm.engine.trust.calls import Calls
 from microsvm.errors import DataError
+from microsvm.runtime.threads import one_blas_thread
+from microsvm.runtime.workers import Workers
 
 
 class _Estimator(BaseEstimator):
@@ -34,40 +38,67 @@ class _Estimator(BaseEstimator):
     def _checked(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
         return validate_data(self, X, y, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
 
-    def _study(self, X: Any, y: Any, groups: Any) -> tuple[Study, Any]:
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Learner(_Estimator):
+    normalize: str | None = None
+    kernel: str = "linear"
+    degree: int = SETTINGS["degree"].default
+    sigma: float | str = SETTINGS["sigma"].default
+    C: float | str = SETTINGS["C"].default
+    multiclass: str = Recipe.multiclass
+    balanced: bool = False
+    random_state: int = Recipe.seed
+
+    def _study(self, X: Any, y: Any, groups: Any) -> tuple[Study, Ints]:
+        """Also each gene's column in `X`."""
         X, y = self._checked(X, y, reset=True)
         check_classification_targets(y)
         check_consistent_length(y, groups)
-        classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
             raise DataError("y has only one class, and at least two are needed")
-        order = np.argsort(getattr(self, "feature_names_in_", np.arange(X.shape[1])), kind="stable")
-        labels = [f"{code:09}" for code in codes]  # sorts as the classes do
-        return arrange(X.T, labels, gene_rows=order, groups=None if groups is None else list(groups)), classes
+        genes = Genes.of(list(getattr(self, "feature_names_in_", _sortable(range(X.shape[1])))))
+        study = Study(X.T, genes, Samples.of(_sortable(range(len(X))))).labelled(_sortable(codes))
+        study = study if groups is None else study.with_patients(codes_of(list(groups)))
+        return study.arranged().with_copies_joined(), genes.standard_order()
 
     def _recipe(self, study: Study, **fixed: Any) -> Recipe:
-        given = self.get_params() | fixed
-        steps = given["normalize"]
-        given["normalize"] = parse_steps(steps) if isinstance(steps, str) else steps and tuple(steps)
-        given["class_weight"] = "balanced" if given["balanced"] else "none"
-        given["seed"] = given["random_state"] or 0
-        recipe = Recipe(**{field.name: given[field.name] for field in fields(Recipe) if field.name in given})
-        recipe = recipe.settled(len(study.values))
-        check_clipping(study.values, recipe)
+        given = self.get_params()
+        given |= {"class_weight": "balanced" if given["balanced"] else "none", "seed": given["random_state"] or 0}
+        recipe = Recipe.of(given | fixed).settled(len(study.values))
+        check_steps(study, recipe)
         return recipe
 
 
-class _Classifier(ClassifierMixin, _Estimator):
+def _sortable(numbers: Iterable[int]) -> list[str]:
+    return [f"{number:09}" for number in numbers]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Classifier(ClassifierMixin, _Learner):
     _kind: ClassVar[str]
+    select: str = "none"
+    genes: int | str | None = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Samples that share a value in `groups` stay together in the inner folds."""
-        study, self.classes_ = self._study(X, y, groups)
-        trained = train(study, self._recipe(study, classifier=self._kind), Workers())
-        self.model_ = trained.model
-        self.needed_ = study.gene_rows[trained.needed]
-        self.support_ = np.isin(np.arange(self.n_features_in_), study.gene_rows[trained.used])
+        study, columns = self._study(X, y, groups)
+        with one_blas_thread():
+            trained = train_model(study, self._recipe(study, classifier=self._kind), Workers())
+        self.model_, self.needed_ = trained.model.predictor, columns[trained.needed]
+        self.used_ = self.needed_[trained.model.used]
+        self.support_ = np.isin(np.arange(self.n_features_in_), self.used_)
         return self
+
+    @property
+    def coef_(self) -> Floats:
+        """Two-class problems x genes: a linear model's weights on the normalised values, with 0 for an unused gene."""
+        if (weights := self.model_.classifier.linear_weights()) is None:
+            raise AttributeError("coef_ is only available for a linear SVM")
+        result = np.zeros((weights.shape[1], self.n_features_in_))
+        result[:, self.used_] = weights.T
+        return result
 
     def _calls(self, X: Any) -> Calls:
         check_is_fitted(self)
@@ -96,48 +127,18 @@ class SVMClassifier(_Classifier):
 
     _kind = "svm"
 
-    def __init__(
-        self,
-        *,
-        normalize: str | None = None,
-        select: str = "none",
-        genes: int | str | None = None,
-        kernel: str = "linear",
-        degree: int = Recipe.degree,
-        sigma: float | str = Recipe.sigma,
-        C: float | str = Recipe.C,
-        multiclass: str = Recipe.multiclass,
-        balanced: bool = False,
-        random_state: int = Recipe.seed,
-    ) -> None:
-        _store(locals())
 
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVMTreeClassifier(_Classifier):
     """The recipe of `microsvm svmtree` (Pang et al. 2006). Otherwise like `SVMClassifier`."""
 
     _kind = "svmtree"
-
-    def __init__(
-        self,
-        *,
-        normalize: str | None = None,
-        select: str = "none",
-        genes: int | str | None = None,
-        kernel: str = "poly",
-        degree: int = Recipe.degree,
-        sigma: float | str = Recipe.sigma,
-        C: float | str = Recipe.C,
-        multiclass: str = Recipe.multiclass,
-        balanced: bool = False,
-        dthr: float | None = None,
-        overlap: float = Recipe.overlap,
-        max_error: float = Recipe.max_error,
-        min_node: int = Recipe.min_node,
-        max_depth: int = Recipe.max_depth,
-        random_state: int = Recipe.seed,
-    ) -> None:
-        _store(locals())
+    kernel: str = "poly"
+    dthr: float | None = None
+    overlap: float = SETTINGS["overlap"].default
+    max_error: float = SETTINGS["max_error"].default
+    min_node: int = SETTINGS["min_node"].default
+    max_depth: int = SETTINGS["max_depth"].default
 
     def paths(self, X: Any) -> list[str]:
         """The end node that each sample reaches, such as `root/2/1`."""
@@ -156,28 +157,16 @@ class RankNormalizer(OneToOneFeatureMixin, TransformerMixin, _Estimator):
         return apply_steps([Rank()], self._checked(X, reset=False).T).T
 
 
-class GeneSelector(SelectorMixin, _Estimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class GeneSelector(SelectorMixin, _Learner):
     """The genes that `microsvm select` picks. `method` is s2n, t, rfe or radius-margin.
 
     `normalize` applies only to choosing them: `transform` returns the values as they were given. After
     `fit`, `rankings_` has the chosen columns of each two-class problem, best first, and `scores_` their scores.
     """
 
-    def __init__(
-        self,
-        *,
-        method: str = "s2n",
-        genes: int | str = 50,
-        normalize: str | None = None,
-        kernel: str = "linear",
-        degree: int = Recipe.degree,
-        sigma: float | str = Recipe.sigma,
-        C: float | str = Recipe.C,
-        multiclass: str = Recipe.multiclass,
-        balanced: bool = False,
-        random_state: int = Recipe.seed,
-    ) -> None:
-        _store(locals())
+    method: str = "s2n"
+    genes: int | str = 50
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -185,25 +174,21 @@ class GeneSelector(SelectorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        study, self.classes_ = self._study(X, y, groups)
+        study, columns = self._study(X, y, groups)
         recipe = self._recipe(study, select=self.method)
-        if self.normalize is None and self.method in UNIVARIATE:
-            recipe = for_single_genes(recipe, study.values, study.labels)
-        cohort, everyone = study.cohort(recipe), np.arange(len(study.labels))
-        _, training = training_set(cohort, everyone, study.labels)
-        rankings, _ = select_genes(training, tune(cohort, everyone, study.labels, recipe))
-        columns = study.gene_rows[training.features.genes]
-        shown = [ranking.for_display() for ranking in rankings]
+        if self.normalize is None and Needs.MOMENTS in SELECTORS[recipe.select].needs:
+            recipe = for_single_genes(recipe, study)
+        cache, everyone = FeatureCache(study, recipe), np.arange(len(study.labels))
+        with one_blas_thread():
+            _, training = training_set(cache, everyone, study.labels)
+            selection = select_genes(training, tune(cache, everyone, study.labels, recipe))
+        columns = columns[training.features.genes]
+        shown = [ranking.for_display() for ranking in selection.rankings]
         self.rankings_ = [columns[ranking.genes] for ranking in shown]
         self.scores_ = [ranking.scores for ranking in shown]
-        self.support_ = np.isin(np.arange(self.n_features_in_), columns[union(rankings)])
+        self.support_ = np.isin(np.arange(self.n_features_in_), columns[selection.genes])
         return self
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         return self.support_
-
-
-def _store(arguments: dict[str, Any]) -> None:
-    """Keep a constructor's parameters as attributes, which is all that scikit-learn allows it to do."""
-    vars(arguments["self"]).update({name: value for name, value in arguments.items() if name != "self"})

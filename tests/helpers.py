@@ -12,13 +12,16 @@ from scipy.spatial.distance import pdist
 from scipy.stats import norm, rankdata
 from sklearn.svm import SVC
 
-from microsvm.engine.calls import Thresholds
+from microsvm.engine.arrays import codes_of
 from microsvm.engine.fitting import training_set
-from microsvm.engine.folds import FoldPlan
-from microsvm.engine.parallel import Workers
+from microsvm.engine.preprocessing.features import FeatureCache
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.study import arrange
-from microsvm.engine.validation import cross_validate
+from microsvm.engine.study import Genes, Samples, Study
+from microsvm.engine.training import train_model
+from microsvm.engine.trust.calls import Thresholds
+from microsvm.engine.validation.cross_validation import cross_validate
+from microsvm.engine.validation.folds import FoldPlan
+from microsvm.runtime.workers import Workers
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -30,7 +33,9 @@ CHIARETTI = [SAMPLES / "chiaretti_train.csv", "-l", SAMPLES / "chiaretti_samples
 def run(*arguments, code=0, **settings):
     done = subprocess.run([MICROSVM, *map(str, arguments)], capture_output=True, text=True, timeout=120, **settings)
     assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr and "unexpected" not in done.stderr and "\x1b" not in done.stderr
+    assert "Traceback" not in done.stderr
+    assert "unexpected" not in done.stderr
+    assert "\x1b" not in done.stderr
     return done
 
 
@@ -63,23 +68,29 @@ def write_study(X, y, stem="study", samples=None, genes=None, **columns):
 
 
 def study_of(X, y, groups=None):
-    return arrange(X.T, list(y), gene_rows=np.arange(X.shape[1]), groups=groups)
+    genes, samples = ([f"{number:06}" for number in range(size)] for size in X.shape[::-1])
+    study = Study(X.T, Genes.of(genes), Samples.of(samples)).labelled(list(map(str, y)))
+    return (study if groups is None else study.with_patients(codes_of(groups))).arranged().with_copies_joined()
+
+
+def predictor_of(study, recipe):
+    return train_model(study, recipe, Workers()).model.predictor
 
 
 def recipe_for(X, normalize=None, **options):
-    return Recipe(normalize=normalize and tuple(normalize.split(",")), **options).settled(X.shape[1])
+    return Recipe.of({"normalize": normalize, **options}).settled(X.shape[1])
 
 
 def training_of(X, y, groups=None, **options):
     study, recipe = study_of(X, y, groups), recipe_for(X, **{"normalize": "none", **options})
-    return study, training_set(study.cohort(recipe), np.arange(len(X)), study.labels)[1], recipe
+    return study, training_set(FeatureCache(study, recipe), np.arange(len(X)), study.labels)[1], recipe
 
 
 def validate(X, y, plan=FoldPlan(), groups=None, **options):  # noqa: B008
     study, recipe = study_of(X, y, groups), recipe_for(X, **options)
-    folds = plan.make(study.labels, study.groups, recipe.seed)
-    result = cross_validate(study.cohort(recipe), study.labels, recipe, folds, Workers())
-    return study, result, result.outcome(study, len(study.classes) - 1, Thresholds())
+    folds = plan.make(study.labels, study.samples.patients, recipe.seed)
+    result = cross_validate(FeatureCache(study, recipe), study.labels, recipe, folds, Workers())
+    return study, result, result.outcome(study, Thresholds())
 
 
 def plain_ranks(X):

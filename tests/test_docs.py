@@ -1,5 +1,6 @@
 """The manual's commands and the examples really run."""
 
+import json
 import os
 import re
 import shutil
@@ -38,15 +39,61 @@ def test_the_python_example_runs():
     assert float(output_of(sys.executable, "-c", code_blocks("docs/python.md", "python")[0]).split()[-1]) > 0.85
 
 
-def test_a_new_classifier_is_one_module_and_one_line():
+def extend(block, module, line):
+    """A copy of the package, with one more module and one more line in the registry."""
     shutil.copytree(ROOT / "microsvm", "microsvm")
-    Path("microsvm/engine/classifiers/centroid.py").write_text(code_blocks("docs/architecture.md", "python")[0])
+    Path("microsvm/engine", module).write_text(block)
     registry = Path("microsvm/engine/registry.py")
-    line = '"centroid": "microsvm.engine.classifiers.centroid:fit",'
-    registry.write_text(registry.read_text().replace("CLASSIFIERS = {", "CLASSIFIERS = {" + line))
-    output_of(sys.executable, "-m", "microsvm", "train", *GOLUB, "--classifier", "centroid", "-o", "model")
+    opening = "CLASSIFIERS = {" if module.startswith("classifiers") else "STEPS = {"
+    registry.write_text(registry.read_text().replace(opening, opening + line))
+
+
+def accuracy_of_a_model(*options):
+    output_of(sys.executable, "-m", "microsvm", "train", *GOLUB, *options, "-o", "model", "--summary", "summary.json")
     output_of(sys.executable, "-m", "microsvm", "predict", "model", *GOLUB, "-o", "calls.tsv")
-    assert table("calls.tsv").correct.all()
+    return table("calls.tsv").correct.mean()
+
+
+def test_a_new_classifier_is_one_module_and_one_line():
+    line = '"centroid": Method("classifiers.centroid:fit", "nearest centroid"),'
+    assert line in (ROOT / "docs/architecture.md").read_text()
+    extend(code_blocks("docs/architecture.md", "python")[0], "classifiers/centroid.py", line)
+    assert accuracy_of_a_model("--classifier", "centroid") == 1
+
+
+NESTED = """
+from dataclasses import dataclass
+from microsvm.engine.classifiers.base import Classifier, fit_classifier
+from microsvm.engine.multiclass import Scores
+from microsvm.engine.stored import stored
+
+@stored("blend")
+@dataclass(frozen=True)
+class Blend(Classifier):
+    first: Classifier
+    second: Classifier
+    share: float
+
+    def score(self, queries):
+        first, second = (part.score(queries).by_class for part in (self.first, self.second))
+        return Scores(self.share * first + (1 - self.share) * second)
+
+def fit(training, recipe):
+    return Blend(*(fit_classifier(training, recipe, name) for name in ("svm", "knn")), recipe["share"])
+"""
+
+
+def test_a_new_classifier_may_be_tuned_and_contain_others():
+    option = '{"share": Option("Of the SVM.", float, "cv", grid=(0.2, 0.8))}'
+    extend(NESTED, "classifiers/blend.py", f'"blend": Method("classifiers.blend:fit", "blend", _SVM, {option}),')
+    assert accuracy_of_a_model("--classifier", "blend", "--share", "cv") == 1
+    assert json.loads(Path("summary.json").read_text())["chosen"]["share"] in (0.2, 0.8)
+
+
+def test_a_new_step_is_one_module_and_one_line():
+    [line] = re.findall(r'`("centre": .*,)`', (ROOT / "docs/architecture.md").read_text())
+    extend(code_blocks("docs/architecture.md", "python")[1], "preprocessing/centre.py", line)
+    assert accuracy_of_a_model("--normalize", "centre", "--genes", 20) == 1
 
 
 def test_the_command_reference_is_current():
@@ -81,5 +128,6 @@ def test_the_example_makefile_redoes_only_what_changed():
 
 def test_the_example_pipeline():
     lines = output_of(ROOT / "examples/pipeline.sh", GOLUB[0], GOLUB[2], SAMPLES / "golub_test.gct").splitlines()
-    assert lines[0] == "sample\tcall\tconfidence" and len(lines) > 5
+    assert lines[0] == "sample\tcall\tconfidence"
+    assert len(lines) > 5
     assert all(float(line.split("\t")[2]) >= 0.9 for line in lines[1:])

@@ -10,9 +10,9 @@ import pytest
 from helpers import SAMPLES, run, shared_study, table, training_of, validate
 
 from microsvm import SVMClassifier, read_study
-from microsvm.engine.folds import FoldPlan
-from microsvm.engine.permutation import permutation_test
-from microsvm.formats.expression import read_expression
+from microsvm.engine.permutation.gene_tests import permutation_test
+from microsvm.engine.validation.folds import FoldPlan
+from microsvm.formats.matrices.expression import read_expression
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -41,7 +41,8 @@ def read_odf(shared):
 def test_errors_on_a_test_set(shared, training, test, most):
     run("train", *shared_study(shared, training), "-o", "model")
     calls = table(run("predict", "model", *shared_study(shared, test)))
-    assert (~calls.correct).sum() <= most and (calls.flag == "outlier").mean() < 0.15
+    assert (~calls.correct).sum() <= most
+    assert (calls.flag == "outlier").mean() < 0.15
     assert list(calls.index[calls.flag == "in-training"]) == [0] * (test == "golub_test35")
 
 
@@ -63,7 +64,8 @@ def test_confident_calls_are_right(shared):
         study = read(shared, path.stem)
         outcome = validate(study.X, study.y, FoldPlan(10))[2]
         right += list(outcome.correct[outcome.confidence >= 0.9])
-    assert len(right) > 400 and np.mean(right) >= 0.9
+    assert len(right) > 400
+    assert np.mean(right) >= 0.9
 
 
 @pytest.mark.parametrize("brain", ["pomeroy_multiclass", "pomeroy_outcome"])
@@ -79,11 +81,7 @@ def test_preprocessing_equals_genepatterns(shared):
         read_expression("ours.gct"),
         read_expression(str(shared / "formats/golub/all_aml_test.preprocessed.gct")),
     )
-    assert (ours.genes, ours.samples, ours.descriptions) == (
-        theirs.genes,
-        theirs.samples,
-        theirs.descriptions,
-    )
+    assert (ours.genes, ours.samples.names) == (theirs.genes, theirs.samples.names)
     np.testing.assert_array_equal(ours.values, theirs.values)
 
 

@@ -1,6 +1,7 @@
 """The `microsvm` command, and the one place where a failure becomes a message and an exit code."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -9,35 +10,17 @@ from typing import NoReturn
 
 import click
 
-from microsvm.cli import (
-    compare,
-    inspect,
-    loocv,
-    normalize,
-    permtest,
-    predict,
-    samples,
-    select,
-    svmtree,
-    train,
-)
+from microsvm.cli.commands import COMMANDS
+from microsvm.cli.sample_data import sample_data
 from microsvm.errors import DataError, ReaderLeft, UsageError, WorkerDied
+from microsvm.runtime.threads import start_blas_single
 from microsvm.version import __version__
 
 BAD_DATA, BAD_USAGE, INTERRUPTED, READER_LEFT, TERMINATED = 1, 2, 130, 141, 143
-BLAS_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 
 
 @click.group(
-    commands=[
-        module.command
-        for module in (normalize, select, permtest, train, predict, loocv, svmtree, compare, inspect, samples)
-    ],
+    commands=[*COMMANDS, sample_data],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "-V", "--version", prog_name="microsvm", message="%(prog)s %(version)s")
@@ -55,11 +38,10 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
-    # Work is spread over --jobs by microsvm itself. Threads inside BLAS would overrun that and alter rounding.
-    os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
+    start_blas_single()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     if sys.stderr is None:  # closed: messages have nowhere to go
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        sys.stderr = io.StringIO()
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)  # the other threads are idle
     gc.set_threshold(200_000)  # collecting during the big imports frees nothing and takes a tenth of their time
     code = _run()
@@ -97,7 +79,7 @@ def _explain(error: Exception) -> str:
 
 
 def _fail(message: str, code: int) -> int:
-    from microsvm.formats.names import printable
+    from microsvm.wording import printable
 
     click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
     return code

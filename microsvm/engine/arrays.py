@@ -9,16 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from microsvm.runtime.threads import blocks
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 CACHE_CELLS = 1 << 16
-
-
-def blocks(length: int, size: int) -> list[slice]:
-    size = max(1, size)
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def gene_blocks(values: Floats, cells: int = CACHE_CELLS) -> list[slice]:

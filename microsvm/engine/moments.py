@@ -15,9 +15,14 @@ class Moments(NamedTuple):
     mean: Floats
     squares: Floats  # summed squared deviations from the mean
 
+    @property
+    def variance(self) -> Floats:
+        return self.squares / np.maximum(self.size - 1, 1)
 
-def observed_moments(values: Floats, samples: Ints) -> Moments:
-    """Moments over the observed cells. The mean is NaN for a gene that has none."""
+
+def observed_moments(values: Floats, samples: Ints | None = None) -> Moments:
+    """Moments over the observed cells, of all the samples by default. The mean is NaN for a gene that has none."""
+    samples = np.arange(values.shape[1]) if samples is None else samples
     sizes = np.full(len(values), float(len(samples)))
     mean, squares = np.empty((2, len(values)))
     ones = np.ones(len(samples))
@@ -51,15 +56,20 @@ def moments_without(values: Floats, totals: Moments, kept: Ints, removed: Ints) 
     return Moments(len(kept), mean, squares)
 
 
-def contrast(method: str, positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:
-    """Signal-to-noise (the chapter's Eq. 9.15) or Welch's t. Above 0, the gene is higher in `positive`."""
-    if method == "t":
-        noise = _variance(positive, positive.size, sd_floor)
-        noise += _variance(negative, negative.size, sd_floor)
-        np.sqrt(noise, out=noise)
-    else:
-        noise = np.sqrt(_variance(positive, 1, sd_floor))
-        noise += np.sqrt(_variance(negative, 1, sd_floor))
+def signal_to_noise(positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:
+    """The chapter's Eq. 9.15. Above 0, the gene is higher in `positive`."""
+    noise = np.sqrt(_variance(positive, 1, sd_floor))
+    noise += np.sqrt(_variance(negative, 1, sd_floor))
+    return _over(positive, negative, noise)
+
+
+def welch_t(positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:
+    noise = _variance(positive, positive.size, sd_floor)
+    noise += _variance(negative, negative.size, sd_floor)
+    return _over(positive, negative, np.sqrt(noise, out=noise))
+
+
+def _over(positive: Moments, negative: Moments, noise: Floats) -> Floats:
     noise += 1e-150  # makes 0/0 come out as 0
     result = positive.mean - negative.mean
     result /= noise

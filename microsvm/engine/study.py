@@ -1,79 +1,172 @@
-"""Labelled samples in a standard order, so that no result depends on how a file was arranged."""
+"""A study: the matrix, its genes and its samples, from the reader to the report."""
 
 import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, blocks, codes_of, join_partitions
-from microsvm.engine.cohort import Cohort
-from microsvm.engine.copies import near_copies
-from microsvm.engine.fingerprints import identity, value_digest
-from microsvm.engine.parallel import in_threads
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.arrays import Floats, Ints, Mask, join_partitions, renumber
+from microsvm.engine.stored import stored
+from microsvm.engine.trust.copies import exact_copies, near_copies
+from microsvm.engine.trust.fingerprints import pattern_digest, value_digest
+from microsvm.runtime.threads import blocks, in_threads
+
+
+@stored("genes")
+@dataclass(frozen=True)
+class Genes:
+    ids: tuple[str, ...]
+    descriptions: tuple[str, ...]  # empty where there is none
+    # For a repeated id, a digest of where the row stood among the others; else empty.
+    anchors: tuple[str, ...]
+
+    @classmethod
+    def of(cls, ids: Sequence[str], descriptions: Sequence[str] = ()) -> "Genes":
+        anchors = [""] * len(ids)
+        for rows in repeated_rows(ids).values():
+            digest = hashlib.sha256(repr([list(ids[max(0, row - 1) : row + 2]) for row in rows]).encode()).hexdigest()
+            for number, row in enumerate(rows):
+                anchors[row] = f"{digest[:12]}:{number}"
+        return cls(tuple(ids), tuple(descriptions) or ("",) * len(ids), tuple(anchors))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Ints) -> "Genes":
+        places = rows.tolist()
+        return Genes(*(tuple([part[row] for row in places]) if part else () for part in vars(self).values()))
+
+    def standard_order(self) -> Ints:
+        keys: Sequence[Any] = list(zip(self.ids, self.descriptions, strict=True)) if any(self.anchors) else self.ids
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def repeated_rows(ids: Sequence[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, gene in enumerate(ids if len(set(ids)) < len(ids) else ()):
+        rows[gene].append(row)
+    return {gene: places for gene, places in rows.items() if len(places) > 1}
+
+
+@dataclass(frozen=True)
+class Samples:
+    names: list[str]
+    annotations: dict[str, list[str]]  # "" is "not known"
+    labels: Ints  # places in the study's classes; -1 for none
+    patients: Ints  # samples that share a number are not independent
+    batches: Ints | None  # labels are shuffled only within one
+    positions: Ints  # sorting by these gives the order of the input
+
+    @classmethod
+    def of(cls, names: list[str], annotations: dict[str, list[str]] | None = None) -> "Samples":
+        each = np.arange(len(names))
+        return cls(names, annotations or {}, np.full(len(names), -1), each, None, each)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, columns: Ints) -> "Samples":
+        places = columns.tolist()
+        return Samples(
+            [self.names[place] for place in places],
+            {heading: [cells[place] for place in places] for heading, cells in self.annotations.items()},
+            self.labels[columns],
+            renumber(self.patients[columns]),
+            None if self.batches is None else self.batches[columns],
+            self.positions[columns],
+        )
+
+    def named(self, chosen: Mask) -> list[str]:
+        """In the order of the input."""
+        return [self.names[place] for place in np.argsort(self.positions) if chosen[place]]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An input, for messages and for the record."""
+
+    name: str
+    checksum: str = ""  # SHA-256; empty for data in memory
+    format: str = ""
 
 
 @dataclass(frozen=True)
 class Study:
-    """Genes are in order of id. Samples are in an order that follows from their values, never their names."""
+    values: Floats  # genes x samples, with NaN for a missing cell
+    genes: Genes
+    samples: Samples
+    origins: tuple[Origin, ...] = ()  # the matrix first
+    classes: tuple[str, ...] = ()  # sorted
+    positive: int = 0
 
-    values: Floats
-    labels: Ints
-    classes: list[str]  # sorted
-    named_groups: Ints  # as the user grouped the samples
-    groups: Ints  # the same, with copies joined
-    gene_rows: Ints  # where each gene was in the input
-    sample_columns: Ints  # where each sample was
+    @property
+    def name(self) -> str:
+        return self.origins[0].name
 
-    def cohort(self, recipe: Recipe, listed: Ints | None = None) -> Cohort:
-        return Cohort(self.values, recipe, self.groups, listed)
+    @property
+    def labels(self) -> Ints:
+        return self.samples.labels
 
     @property
     def input_order(self) -> Ints:
-        """The samples, in the order that they were given."""
-        return np.argsort(self.sample_columns)
+        return np.argsort(self.samples.positions)
 
+    @property
+    def label_names(self) -> list[str]:
+        return [self.classes[label] if label >= 0 else "" for label in self.labels.tolist()]
 
-def arrange(
-    values: Floats,
-    labels: Sequence[str],
-    *,
-    gene_rows: Ints,
-    groups: Sequence[object] | None = None,
-    joins_near_copies: bool = True,
-) -> Study:
-    """`gene_rows` lists the rows of `values` in order of gene id."""
-    by_sample = np.empty((len(labels), len(gene_rows)))
-    parts = blocks(len(gene_rows), 256)
+    def with_genes(self, rows: Ints, values: Floats | None = None) -> "Study":
+        """Only these rows, with new `values` for them if any are given."""
+        return replace(self, values=self.values[rows] if values is None else values, genes=self.genes.take(rows))
 
-    def copy(genes: slice) -> None:
-        by_sample[:, genes] = values[gene_rows[genes]].T
+    def with_samples(self, columns: Ints) -> "Study":
+        if np.array_equal(columns, np.arange(len(self.samples))):
+            return self
+        return replace(self, values=self.values[:, columns], samples=self.samples.take(columns))
 
-    in_threads(copy, parts)
-    keys = [key for part in in_threads(lambda rows: _keys(by_sample[rows]), blocks(len(labels), 64)) for key in part]
-    classes = sorted(set(labels))
-    codes = np.searchsorted(np.array(classes, dtype=object), np.array(labels, dtype=object))
-    order = np.array(sorted(range(len(keys)), key=lambda place: (keys[place], codes[place])))
+    def labelled(self, labels: Sequence[str]) -> "Study":
+        """ "" is no class. The last class is the positive one."""
+        classes = tuple(sorted(set(labels) - {""}))
+        numbers = {name: number for number, name in enumerate(classes)}
+        samples = replace(self.samples, labels=np.array([numbers.get(label, -1) for label in labels]))
+        return replace(self, samples=samples, classes=classes, positive=len(classes) - 1)
 
-    def reorder(genes: slice) -> None:
-        by_sample[:, genes] = by_sample[order, genes]
+    def with_patients(self, *partitions: Ints) -> "Study":
+        """Also joining the samples that share a number in any of these."""
+        return replace(
+            self, samples=replace(self.samples, patients=join_partitions(self.samples.patients, *partitions))
+        )
 
-    in_threads(reorder, parts)
-    named = np.arange(len(order)) if groups is None else codes_of([groups[place] for place in order])
-    # Samples with the same ranks, such as one and its logarithm, are copies too. Only equal patterns need the test.
-    patterns = Counter(pattern for pattern, _ in keys)
-    copies = codes_of(
-        [
-            identity(row) if patterns[keys[place][0]] > 1 else keys[place]
-            for row, place in zip(by_sample, order, strict=True)
-        ]
-    )
-    near = near_copies(by_sample.T, codes[order]) if joins_near_copies else copies
-    return Study(by_sample.T, codes[order], classes, named, join_partitions(named, copies, near), gene_rows, order)
+    def arranged(self) -> "Study":
+        """With genes in order of id, and samples in an order that follows from their values, never their names.
+
+        No result then depends on how a file was laid out.
+        """
+        gene_rows, size = self.genes.standard_order(), len(self.samples)
+        by_sample = np.empty((size, len(gene_rows)))
+        parts = blocks(len(gene_rows), 256)
+
+        def copy(genes: slice) -> None:
+            by_sample[:, genes] = self.values[gene_rows[genes]].T
+
+        in_threads(copy, parts)
+        keys = [key for part in in_threads(lambda rows: _keys(by_sample[rows]), blocks(size, 64)) for key in part]
+        order = np.array(sorted(range(size), key=lambda place: (keys[place], self.labels[place])))
+
+        def reorder(genes: slice) -> None:
+            by_sample[:, genes] = by_sample[order, genes]
+
+        in_threads(reorder, parts)
+        return replace(self, values=by_sample.T, genes=self.genes.take(gene_rows), samples=self.samples.take(order))
+
+    def with_copies_joined(self, *, near: bool = True) -> "Study":
+        copies = exact_copies(self.values)
+        return self.with_patients(copies, near_copies(self.values, self.labels) if near else copies)
 
 
 def _keys(samples: Floats) -> list[tuple[bytes, bytes]]:
     # The pattern of rises comes first because taking logarithms or ranks leaves it, and so the folds, alone.
-    return [(hashlib.sha256(np.packbits(row[1:] > row[:-1]).tobytes()).digest(), value_digest(row)) for row in samples]
+    return [(pattern_digest(row), value_digest(row)) for row in samples]

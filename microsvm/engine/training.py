@@ -6,91 +6,105 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from microsvm.engine.arrays import Ints, has_gaps
-from microsvm.engine.cohort import Cohort
-from microsvm.engine.confidence import Calibration, calibrate, guess
-from microsvm.engine.fingerprints import value_digests
 from microsvm.engine.fitting import Fitted, fit
-from microsvm.engine.folds import FoldPlan
-from microsvm.engine.model import Model, marker_ranks
+from microsvm.engine.model import LockedModel, Predictor, marker_ranks
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.multiclass import contrasts
-from microsvm.engine.normalisation import apply_steps, needs_whole_array, prune
-from microsvm.engine.outliers import Envelope
-from microsvm.engine.parallel import Workers
+from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.steps import apply_steps, prune
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
-from microsvm.engine.scale import Brightness, Level
+from microsvm.engine.registry import Needs
 from microsvm.engine.study import Study
-from microsvm.engine.validation import FitRecord, cross_validate
+from microsvm.engine.trust.confidence import Calibration, calibrate, guess
+from microsvm.engine.trust.fingerprints import Fingerprint, value_digests
+from microsvm.engine.trust.level import Level, SizeRange
+from microsvm.engine.trust.outliers import Envelope
+from microsvm.engine.validation.cross_validation import FitRecord, cross_validate
+from microsvm.engine.validation.folds import FoldPlan
+from microsvm.runtime.workers import Workers
+from microsvm.version import __version__
 
 CALIBRATION_FOLDS = 10
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: Model
+    model: LockedModel
     needed: Ints  # the study's genes that the model needs, in the order that it takes them
-    used: Ints  # those that its classifier reads
     record: FitRecord
     is_calibrated: bool
 
 
-def train(
+def train_model(
     study: Study, recipe: Recipe, workers: Workers, listed: Ints | None = None, listed_by: str | None = None
 ) -> Trained:
     """`recipe` must be settled. `listed_by` is a method that chose, or may have chosen, the `listed` genes here."""
-    cohort = study.cohort(recipe, listed)
-    calibration = _calibrate(cohort, study, recipe, workers)
+    cache = FeatureCache(study, recipe, listed)
+    calibration = _calibrate(cache, study, recipe, workers)
     if calibration and listed is not None and listed_by:
         # No sample is held out from such a list, so each inner fold makes a list of its own. The more cautious wins.
-        anew = _calibrate(study.cohort(recipe), study, stand_in(recipe, listed_by, len(listed), study), workers)
+        anew = _calibrate(FeatureCache(study, recipe), study, stand_in(recipe, listed_by, len(listed), study), workers)
         calibration = min(calibration, anew or calibration, key=lambda candidate: candidate.slope)
-    fitted = fit(cohort, np.arange(cohort.size), study.labels, recipe)
-    model, needed = _stand_alone(fitted, study, calibration or guess(len(study.classes)))
-    used = fitted.training.features.genes
-    return Trained(replace(model, recipe=recipe), needed, used, FitRecord.of(fitted), calibration is not None)
+    fitted = fit(cache, np.arange(cache.size), study.labels, recipe)
+    predictor, needed = _stand_alone(fitted, study, recipe, calibration or guess(len(study.classes)))
+    model = LockedModel(
+        __version__,
+        tuple(origin.checksum for origin in study.origins),
+        study.classes,
+        study.positive,
+        study.genes.take(needed),
+        np.searchsorted(needed, fitted.training.features.genes),
+        Fingerprint.of(study.values, study.genes.ids, study.samples.patients).encode(),
+        (),
+        predictor,
+    )
+    return Trained(model, needed, FitRecord.of(fitted), calibration is not None)
 
 
 def stand_in(recipe: Recipe, method: str, listed: int, study: Study) -> Recipe:
     """The recipe that chooses about as many genes by itself as a list has."""
     each = math.ceil(listed / len(contrasts(len(study.classes), recipe.multiclass)))
-    return recipe if recipe.select != "none" else replace(recipe, select=method, genes=each)
+    return recipe if recipe.selector else replace(recipe, select=method, genes=each)
 
 
-def _calibrate(cohort: Cohort, study: Study, recipe: Recipe, workers: Workers) -> Calibration | None:
+def _calibrate(cache: FeatureCache, study: Study, recipe: Recipe, workers: Workers) -> Calibration | None:
     """`None` where there are too few samples to hold any out."""
-    [folds] = FoldPlan(CALIBRATION_FOLDS).make(study.labels, study.groups, recipe.seed)
+    [folds] = FoldPlan(CALIBRATION_FOLDS).make(study.labels, cache.groups, recipe.seed)
     if not folds.can_train_all(study.labels):
         return None
-    [scores] = cross_validate(cohort, study.labels, recipe, [folds], workers, "Calibration").scores
+    [scores] = cross_validate(cache, study.labels, recipe, [folds], workers, "Calibration").scores
     return calibrate(scores, study.labels)
 
 
-def _stand_alone(fitted: Fitted, study: Study, calibration: Calibration) -> tuple[Model, Ints]:
-    features, training = fitted.normalised, fitted.training
+def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Calibration) -> tuple[Predictor, Ints]:
+    training, is_whole = fitted.training, recipe.needs(Needs.WHOLE_ARRAY)
     # A model that needs the whole array anyway watches all of it for outliers; any other needs only its genes.
-    watched = features if needs_whole_array(features.steps) else training.features
-    needed, steps = prune(watched.steps, np.arange(len(watched.genes)), len(study.values))
+    watched = fitted.normalised if is_whole else training.features
+    needed: Ints = np.arange(len(study.values))
+    steps = list(watched.steps)
+    if not is_whole:
+        needed, steps = prune(steps, np.arange(len(watched.genes)))
     values = study.values if len(needed) == len(study.values) else study.values[needed]
     normalised = apply_steps(steps, values) if has_gaps(values) else watched.values
     classifier = fitted.classifier.for_saving(training)
     markers = None
     if len(values) >= FEWEST_GENES_FOR_RANKS:
-        markers = Envelope.fit(marker_ranks(values, normalised, fitted.recipe), study.labels, markers=True)
-    model = Model(
-        recipe=fitted.recipe,
+        markers = Envelope.fit(marker_ranks(values, normalised, steps), study.labels, markers=True)
+    predictor = Predictor(
+        recipe=recipe,
         chosen=fitted.recipe,
         class_sizes=np.bincount(study.labels),
-        brightness=Brightness.of(values),
+        sizes=SizeRange.of(values),
         steps=tuple(steps),
         selected=np.searchsorted(watched.genes, training.features.genes),
         fill=observed_moments(training.features.values, training.samples).mean,
         classifier=classifier,
-        profiles=training.features.values if classifier.needs_profiles else None,
+        profiles=training.features.values if classifier.needs_profiles() else None,
         importance=fitted.classifier.importance(training),
         calibration=calibration,
-        level=None if needs_whole_array(steps) else Level.fit(values, study.labels),
+        level=None if is_whole else Level.fit(values, study.labels),
         overall=Envelope.fit(normalised, study.labels, markers=False),
         markers=markers,
-        fingerprints=np.sort(value_digests(normalised if needs_whole_array(steps) else values)),
+        digests=np.sort(value_digests(normalised if is_whole else values)),
     )
-    return model, needed
+    return predictor, needed

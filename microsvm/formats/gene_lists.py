@@ -6,24 +6,26 @@ samples. Parts after the first go in further columns, since a spreadsheet's cell
 
 import base64
 import hashlib
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from microsvm.engine.arrays import Ints
-from microsvm.engine.fingerprints import Fingerprint
 from microsvm.engine.registry import SELECTORS
-from microsvm.errors import DataError, blame, count, some
-from microsvm.formats.genes import GeneNames
+from microsvm.engine.study import Genes
+from microsvm.engine.trust.fingerprints import Fingerprint
+from microsvm.errors import DataError, blame
+from microsvm.formats.frames import is_path
 from microsvm.formats.names import heading_key, match_names, r_spelling
-from microsvm.formats.sheets import read_sheet
 from microsvm.formats.sources import display_name
-
-log = logging.getLogger(__name__)
+from microsvm.formats.text.sheets import read_sheet
+from microsvm.remarks import log
+from microsvm.wording import count, some
 
 FINGERPRINT_COLUMN = "selected_on"
 LONGEST_PART = 32_000
@@ -36,8 +38,13 @@ class GeneList:
     source: str
     rows: Ints  # of the study
     method: str | None  # `None` for a list that microsvm did not write
-    fingerprints: list[Fingerprint]
+    fingerprints: list[str]  # encoded
     lacks_fingerprint: bool  # it was chosen on some samples, and no longer says which
+
+    @property
+    def selector(self) -> str:
+        """The method that stands in for the list's own, where genes must be chosen anew."""
+        return self.method if self.method in SELECTORS else "s2n"
 
 
 def fingerprint_columns(method: str, fingerprints: Sequence[str], rows: int) -> dict[str, list[str]]:
@@ -52,13 +59,14 @@ def fingerprint_columns(method: str, fingerprints: Sequence[str], rows: int) -> 
     return columns | {f"{FINGERPRINT_COLUMN}_{n}": [mark, *[""] * (rows - 1)][:rows] for n, mark in enumerate(more, 2)}
 
 
-def read_gene_list(path: str, genes: GeneNames) -> GeneList:
+def read_gene_list(path: Any, genes: Genes) -> GeneList:
     sheet = read_sheet(path, may_be_list=True)
     with blame(display_name(path)):
         keys = [heading_key(heading) for heading in sheet.header]
-        place = next((keys.index(heading) for heading in _GENE_HEADINGS if heading in keys), None)
+        named = (keys.index(heading) for heading in _GENE_HEADINGS if heading in keys)
+        place = next((column for column in named if not _counts_rows(sheet.column(column), genes)), None)
         has_header = place is not None and sheet.header[place] not in genes.ids
-        rows = [row for row in sheet.rows[has_header:] if not row[0].startswith("#")]
+        rows = [row for row in sheet.rows[has_header or not is_path(path) :] if not row[0].startswith("#")]
         if place is None:  # a table from `select` that lost its header has the ranks first
             known = set(genes.ids)
             place = max(range(len(keys)), key=lambda column: (sum(row[column] in known for row in rows), -column))
@@ -74,21 +82,27 @@ def read_gene_list(path: str, genes: GeneNames) -> GeneList:
     if has_header and "significant" in keys:
         flags = [row[keys.index("significant")].lower() for row in rows]
         if "false" in flags:
-            log.warning("Every gene of %s is used, significant or not. Remove the rows that you do not want.", path)
+            log.warning(
+                "Every gene of %s is used, significant or not. Remove the rows that you do not want.",
+                display_name(path),
+            )
     wanted = {genes.ids[row] for row in found if row is not None}
     cells = sorted({cell for row in rows for cell in row[1:] if "/" in cell})
     marks = [mark for cell in cells if (mark := _MARK.fullmatch(cell)) and mark[1] in (*SELECTORS, "model")]
     return GeneList(display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), *_origin(marks))
 
 
-def _origin(marks: list[re.Match[str]]) -> tuple[str | None, list[Fingerprint], bool]:
+def _counts_rows(cells: list[str], genes: Genes) -> bool:
+    return bool(cells) and all(map(str.isdigit, cells)) and not set(cells) <= set(genes.ids)
+
+
+def _origin(marks: list[re.Match[str]]) -> tuple[str | None, list[str], bool]:
     parts: dict[str, dict[int, str]] = defaultdict(dict)
     for mark in marks:
         parts[mark[2]] |= {int(mark[3]): mark[4]} if mark[3] else {}
     fingerprints = []
     for texts in parts.values():
-        try:
-            fingerprints.append(Fingerprint.decode("".join(text for _, text in sorted(texts.items()))))
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            Fingerprint.decode(text := "".join(text for _, text in sorted(texts.items())))
+            fingerprints.append(text)
     return min((mark[1] for mark in marks), default=None), fingerprints, len(fingerprints) < len(parts)

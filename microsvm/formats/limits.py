@@ -1,6 +1,4 @@
-"""How large an input may be, and whether a job fits in memory."""
-
-from pathlib import Path
+"""How large an input may be."""
 
 from microsvm.errors import DataError
 
@@ -14,8 +12,6 @@ LARGEST_VALUE = 1e30
 # Real tables shrink by a factor of 2 to 50. The limit applies once UNPACKED_FREELY bytes have come out.
 MOST_EXPANSION = 200
 UNPACKED_FREELY = 32_000_000
-# Smaller needs are not worth the time that it takes to ask.
-ALWAYS_FITS = 100_000_000
 
 
 def check_shape(genes: int, samples: int, *, either_way: bool = False) -> None:
@@ -34,38 +30,3 @@ def check_expansion(packed: int, unpacked: int) -> None:
             f"it unpacks to over {MOST_EXPANSION} times its size, which is past the limit: no real table does. "
             "If you trust it, unpack it first."
         )
-
-
-def require_memory(size: int, purpose: str) -> None:
-    if size > ALWAYS_FITS and size > (free := free_memory()):
-        raise DataError(
-            f"{purpose} needs about {size / 1e9:.1f} GB more memory, and {max(free, 0) / 1e9:.1f} GB is free. "
-            "Ask for more memory, or use fewer samples or genes."
-        )
-
-
-def free_memory() -> int:
-    """The least that the machine, `ulimit -v` and the job's cgroup leave for this process."""
-    import psutil
-
-    process = psutil.Process()
-    use = process.memory_info()
-    room = [psutil.virtual_memory().available, *(limit - use.rss for limit in _cgroup_limits())]
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(cap - use.vms)
-    return min(room)
-
-
-def _cgroup_limits() -> list[int]:
-    listing, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-    files = []
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for folder in (group, *group.parents):
-            if controllers == "":
-                files.append(root / folder / "memory.max")
-            elif controllers == "memory":
-                files.append(root / "memory" / folder / "memory.limit_in_bytes")
-    texts = [file.read_text().strip() for file in files if file.exists()]
-    return [int(text) for text in texts if text.isdigit()]

@@ -6,18 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from microsvm.errors import DataError
+from microsvm.wording import printable
 
 # What stands for "no value", in lower case.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?"})
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A spreadsheet would run these as formulas. A number, or a run of signs alone, is harmless.
 _FORMULA = re.compile(r"'*(?:[=@]|[+-](?![-+]*$|\d*\.?\d+$))")
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that they can break neither a table nor a terminal."""
-    return text if text.isprintable() else _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def tidy(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,9 @@ from typing import IO, Any
 from xopen import xopen
 
 from microsvm.errors import DataError, blame
-from microsvm.formats.limits import check_expansion, require_memory
+from microsvm.formats.frames import FRAME, is_path
+from microsvm.formats.limits import check_expansion
+from microsvm.runtime.memory import require_memory
 
 ZIP_MAGIC = b"PK\x03\x04"
 
@@ -67,8 +70,8 @@ class Source:
         return self._meter.digest.hexdigest()
 
 
-def display_name(path: str) -> str:
-    return "standard input" if path == "-" else path
+def display_name(path: Any) -> str:
+    return FRAME if not is_path(path) else "standard input" if path == "-" else os.fspath(path)
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 
 from microsvm.engine.arrays import gene_blocks
+from microsvm.engine.study import Study
 from microsvm.errors import UsageError
-from microsvm.formats.matrix import Expression
 from microsvm.formats.names import defuse
 
 
@@ -46,19 +46,21 @@ def matrix_format(path: str) -> str:
     return ending[1] if ending else "tsv"
 
 
-def write_matrix(expression: Expression, stream: IO[bytes], kind: str) -> None:
+def write_matrix(expression: Study, stream: IO[bytes], kind: str) -> None:
     """With as many digits as it takes to read the same numbers back."""
     separator = "," if kind == "csv" else "\t"
-    names = [_quoted(gene, separator) for gene in expression.genes]
+    names = [_quoted(gene, separator) for gene in expression.genes.ids]
     header = ["gene"]
     if kind == "gct":
         stream.write(f"#1.2\n{len(names)}\t{len(expression.samples)}\n".encode())
         header = ["Name", "Description"]
         names = [
             f"{name}\t{_quoted(text or 'na', separator)}"
-            for name, text in zip(names, expression.descriptions, strict=True)
+            for name, text in zip(names, expression.genes.descriptions, strict=True)
         ]
-    stream.write((separator.join(header + [_quoted(name, separator) for name in expression.samples]) + "\n").encode())
+    stream.write(
+        (separator.join(header + [_quoted(name, separator) for name in expression.samples.names]) + "\n").encode()
+    )
     mark = separator.encode()
     for genes in gene_blocks(expression.values):
         block = np.ascontiguousarray(expression.values[genes])
@@ -76,6 +78,5 @@ def write_matrix(expression: Expression, stream: IO[bytes], kind: str) -> None:
         )
 
 
-def write_json(document: Mapping[str, Any], stream: IO[bytes]) -> None:
-    options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-    stream.write(orjson.dumps(document, option=options))
+def json_bytes(document: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)

@@ -1,11 +1,12 @@
 """What a command found, in a form that the terminal, the JSON summary, a plot and the report all draw on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.study import Study
+from microsvm.engine.study import Origin, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,27 +16,14 @@ PLOT_FORMATS = ("png", "svg", "pdf")
 Table = dict[str, Any]  # column name -> list or array
 
 
-@dataclass(frozen=True)
-class Subject:
-    """A study, with the names that go with it."""
-
-    study: Study
-    genes: Sequence[str]
-    descriptions: Sequence[str]
-    samples: list[str]
-    positive: int
-    listed: int | None  # how many genes `--gene-list` allowed
-    checksums: list[tuple[str, str]]
-
-    def summary(self, recipe: Recipe) -> dict[str, Any]:
-        classes = self.study.classes
-        return {
-            "samples": len(self.samples),
-            "genes": len(self.genes),
-            "classes": classes,
-            "positive": classes[self.positive] if len(classes) == 2 else None,
-            "recipe": asdict(recipe),
-        }
+def study_summary(study: Study, recipe: Recipe) -> dict[str, Any]:
+    return {
+        "samples": len(study.samples),
+        "genes": len(study.genes),
+        "classes": study.classes,
+        "positive": study.classes[study.positive] if len(study.classes) == 2 else None,
+        "recipe": recipe.as_dict(),
+    }
 
 
 @dataclass(frozen=True)
@@ -65,6 +53,10 @@ class Panel:
     caption: str
     draw: Callable[["Figure"], None]
 
+    @property
+    def name(self) -> str:
+        return re.sub(r"\W+", "_", self.title.lower())
+
 
 @dataclass
 class Findings:
@@ -74,7 +66,11 @@ class Findings:
     summary: dict[str, Any] = field(default_factory=dict)
     panels: list[Panel] = field(default_factory=list)  # the first is the one for `--plot`
     methods: list[str] = field(default_factory=list)  # sentences
-    checksums: list[tuple[str, str]] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)  # by the option that asks for each
+    digits: int = 6
+    # These are filled in at the end of a run.
+    command: str = ""
+    origins: list[Origin] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 

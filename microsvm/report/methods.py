@@ -3,33 +3,22 @@
 import numpy as np
 
 from microsvm.engine.recipe import Recipe
-from microsvm.errors import count
-from microsvm.report.findings import Subject
+from microsvm.engine.registry import CLASSIFIERS, SELECTORS, STEPS, Needs
+from microsvm.engine.study import Study
+from microsvm.wording import count
 
 PANEL_ROUTE = (
     "For a model that needs only its own genes, train with --select or --gene-list and --normalize gene-z "
     "(for raw intensities, clip,log2,gene-z)."
 )
-SELECTOR_NAMES = {
-    "s2n": "the signal-to-noise ratio",
-    "t": "Welch's t",
-    "rfe": "recursive feature elimination",
-    "radius-margin": "the radius-margin bound",
-}
 
 
 def classifier_name(recipe: Recipe) -> str:
-    kernel = {"poly": f"degree-{recipe.degree} polynomial", "gaussian": "Gaussian"}.get(recipe.kernel or "", "linear")
-    settings = "C by inner cross-validation" if recipe.C == "cv" else f"C = {recipe.cost:g}"
-    settings += ", balanced class weights" * (recipe.class_weight == "balanced")
-    settings += f", sigma = {recipe.sigma}" * (recipe.kernel == "gaussian" and recipe.sigma != "mean")
-    return {
-        "svm": f"{kernel} SVM ({settings})",
-        "svmtree": f"tree of {kernel} SVMs ({settings}, overlap {recipe.overlap:g})",
-        "wv": "weighted voting",
-        "knn": f"nearest neighbours (k = {recipe.neighbours})",
-        "tree": "entropy decision tree",
-    }.get(recipe.classifier, recipe.classifier)
+    return CLASSIFIERS[str(recipe.classifier)].describe(recipe)
+
+
+def selector_name(recipe: Recipe) -> str:
+    return SELECTORS[recipe.select].describe(recipe)
 
 
 def gene_choice(recipe: Recipe, listed: int | None) -> str:
@@ -41,36 +30,25 @@ def gene_choice(recipe: Recipe, listed: int | None) -> str:
         "permtest": "as many genes as pass a permutation test",
     }
     wanted = count(recipe.genes, "gene") if isinstance(recipe.genes, int) else number[str(recipe.genes)]
-    return f"{wanted}, chosen by {SELECTOR_NAMES.get(recipe.select, recipe.select)}" + f" from {pool}" * bool(listed)
+    return f"{wanted}, chosen by {selector_name(recipe)}" + f" from {pool}" * bool(listed)
 
 
 def recipe_line(recipe: Recipe, listed: int | None) -> str:
     return f"{classifier_name(recipe)} on {gene_choice(recipe, listed)}"
 
 
-def study_sentence(subject: Subject) -> str:
-    study = subject.study
+def study_sentence(study: Study) -> str:
     sizes = ", ".join(f"{size} {name}" for name, size in zip(study.classes, np.bincount(study.labels), strict=True))
-    return f"The data were {count(len(subject.samples), 'sample')} ({sizes}) and {count(len(subject.genes), 'gene')}."
+    return f"The data were {count(len(study.samples), 'sample')} ({sizes}) and {count(len(study.genes), 'gene')}."
 
 
 def normalisation_sentence(recipe: Recipe) -> str:
-    words = {
-        "rank": "converted to normal scores of their ranks within each sample",
-        "clip": f"clipped to the range {recipe.floor:g} to {recipe.ceiling:g}",
-        "filter": f"filtered to genes that vary at least {recipe.min_fold:g}-fold and by {recipe.min_delta:g}",
-        "log2": "log2-transformed",
-        "quantile": "quantile-normalised",
-        "sample-z": "standardised within each sample",
-        "gene-z": "standardised for each gene",
-        "brightness": "corrected for each array's offset and gain, as measured on genes that the classes share",
-    }
-    return f"Values were {', then '.join(words[step] for step in recipe.steps) or 'used as given'}."
+    return f"Values were {', then '.join(STEPS[step].describe(recipe) for step in recipe.steps) or 'used as given'}."
 
 
 def recipe_sentences(recipe: Recipe, class_count: int, listed: int | None = None) -> list[str]:
     sentences = [normalisation_sentence(recipe), f"Classifier: {recipe_line(recipe, listed)}."]
-    if class_count > 2 and (recipe.select != "none" or recipe.classifier not in ("knn", "tree")):
+    if class_count > 2 and (recipe.selector or recipe.needs(Needs.TWO_CLASSES)):
         scheme = {"ova": "one-versus-all", "ap": "all-pairs"}[recipe.multiclass]
         genes = ", with genes chosen for each and then pooled" * (recipe.select != "none")
         sentences.append(f"The classes were split into {scheme} problems{genes}.")

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from microsvm.report.canvas import DOTS_PER_INCH, render
+from microsvm.report.figures.canvas import DOTS_PER_INCH, render
 from microsvm.report.findings import Drawing, Findings, Grid, Panel
 from microsvm.version import __version__
 
@@ -16,7 +16,7 @@ MOST_ROWS = 5000
 MOST_GENE_ROWS = 200
 
 
-def report_page(findings: Findings, command: str) -> str:
+def report_page(findings: Findings) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("microsvm.report", "."),
         autoescape=True,
@@ -26,7 +26,7 @@ def report_page(findings: Findings, command: str) -> str:
     environment.tests.update(
         grid=lambda block: isinstance(block, Grid), drawing=lambda block: isinstance(block, Drawing)
     )
-    table = {name: cells for name, cells in findings.table.items() if not name.startswith("score_")}
+    table = {name: cells for name, cells in findings.table.items() if not name.startswith(("score_", "selected_on"))}
     total = len(next(iter(table.values()), ()))
     # With several contrasts, the top of each is of more use than the whole of the first.
     places = np.flatnonzero(table["rank"] <= MOST_GENE_ROWS) if "rank" in table else np.arange(total)
@@ -37,7 +37,6 @@ def report_page(findings: Findings, command: str) -> str:
         header=list(table),
         rows=[[_cell(cells[place]) for cells in table.values()] for place in places[:MOST_ROWS]],
         total=total,
-        command=command,
         versions=", ".join([f"microsvm {__version__}", *libraries, f"Python {platform.python_version()}"]),
     )
 

@@ -1,5 +1,6 @@
 """Summaries and progress, on standard error. Escape codes go only to a terminal."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from microsvm.report.findings import Block, Drawing, Grid
+from microsvm.runtime.workers import PROGRESS
+from microsvm.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -15,10 +18,10 @@ LOG_WIDTH = 400
 SECONDS_BEFORE_BAR = 0.5
 
 
-def _console() -> "Console":
+def _console(*, plain: bool = False) -> "Console":
     from rich.console import Console
 
-    if sys.stderr.isatty():
+    if not plain and sys.stderr.isatty():
         return Console(stderr=True, markup=False, emoji=False, highlight=False)
     return Console(
         stderr=True,
@@ -26,17 +29,36 @@ def _console() -> "Console":
         emoji=False,
         highlight=False,
         force_terminal=False,
+        force_jupyter=False,
         color_system=None,
         width=LOG_WIDTH,
     )
 
 
+class _Messages(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "Warning: " * (record.levelno >= logging.WARNING) + printable(record.getMessage())
+
+
+def use_terminal(*, quiet: bool) -> None:
+    """Print the remarks and the progress of this process's runs."""
+    handler, logger = logging.StreamHandler(), logging.getLogger("microsvm")
+    handler.setFormatter(_Messages())
+    logger.addHandler(handler)
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    if not quiet and sys.stderr.isatty():
+        PROGRESS.set(progress_bar)
+
+
 def show(blocks: Sequence[Block]) -> None:
-    if not blocks:
-        return
+    if blocks:
+        sys.stderr.write(as_text(blocks, _console()))
+
+
+def as_text(blocks: Sequence[Block], console: "Console | None" = None) -> str:
     from rich.table import Table
 
-    console = _console()
+    console = console or _console(plain=True)
     with console.capture() as capture:
         for block in blocks:
             console.print()
@@ -53,7 +75,7 @@ def show(blocks: Sequence[Block]) -> None:
                 console.print(table)
             else:
                 console.print(block)
-    sys.stderr.write("".join(line.rstrip(" ") + "\n" for line in capture.get().splitlines()))
+    return "".join(line.rstrip(" ") + "\n" for line in capture.get().splitlines())
 
 
 @contextmanager

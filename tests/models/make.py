@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 from helpers import make_data, run, write_study  # noqa: E402
 
-from microsvm.formats.model_file import FORMAT_VERSION  # noqa: E402
+from microsvm.formats.models.file import FORMAT_VERSION  # noqa: E402
 
 RECIPES = {
     "linear": "--classes A,B",

@@ -1,17 +1,20 @@
 """What every classifier offers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Mask
-from microsvm.engine.cohort import Training
 from microsvm.engine.multiclass import Scores
+from microsvm.engine.preprocessing.features import Training
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import CLASSIFIERS
 
 
-class Samples:
+class Queries:
     """Samples to score. A classifier reads one of the two views, and only that one is worked out."""
 
     def __init__(self, values: Callable[[], Floats], distances: Callable[[], Floats]) -> None:
@@ -37,19 +40,36 @@ def observed_share(missing: Mask, importance: Floats | None) -> Floats:
 
 
 class Classifier:
-    # A classifier that reads `Samples.distances` makes its model hold the training samples' profiles.
-    needs_profiles: ClassVar[bool] = False
+    """A stored dataclass. Where its fields hold other classifiers, those are asked in turn."""
 
-    def score(self, samples: Samples) -> Scores:
+    # One that reads `Queries.distances` makes its model hold the training samples' profiles.
+    reads_distances: ClassVar[bool] = False
+
+    def score(self, queries: Queries) -> Scores:
         raise NotImplementedError
-
-    def has_converged(self) -> bool:
-        return True
 
     def importance(self, training: Training) -> Floats | None:
         """How much each gene counts, in any unit; `None` if they count alike."""
         return None
 
+    def linear_weights(self) -> Floats | None:
+        """Genes x two-class problems, if the decision values are linear in the genes."""
+        return None
+
+    def needs_profiles(self) -> bool:
+        return self.reads_distances or any(part.needs_profiles() for part in self._parts().values())
+
+    def has_converged(self) -> bool:
+        return all(part.has_converged() for part in self._parts().values())
+
     def for_saving(self, training: Training) -> "Classifier":
         """An equal classifier in the form that suits a model file."""
-        return self
+        return replace(self, **{name: part.for_saving(training) for name, part in self._parts().items()})  # type: ignore[type-var]
+
+    def _parts(self) -> dict[str, "Classifier"]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, Classifier)}
+
+
+def fit_classifier(training: Training, recipe: Recipe, name: str | None = None) -> Classifier:
+    """The recipe's, or the one of this name."""
+    return CLASSIFIERS[name or str(recipe.classifier)].load()(training, recipe)

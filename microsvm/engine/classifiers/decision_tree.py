@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints
-from microsvm.engine.classifiers.base import Classifier, Samples
-from microsvm.engine.cohort import Training
+from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.multiclass import Scores
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.registry import stored
+from microsvm.engine.stored import stored
 
 
-@stored
+@stored("decision-tree")
 @dataclass(frozen=True)
 class DecisionTree(Classifier):
     gene: Ints
@@ -26,8 +26,8 @@ class DecisionTree(Classifier):
         paths = self._steps(training.values)
         return np.bincount(np.concatenate([np.arange(0), *paths[0]]), minlength=len(training.features.genes)) * 1.0
 
-    def score(self, samples: Samples) -> Scores:
-        return Scores(2 * self.shares[self._steps(samples.values)[1]] - 1)
+    def score(self, queries: Queries) -> Scores:
+        return Scores(2 * self.shares[self._steps(queries.values)[1]] - 1)
 
     def _steps(self, values: Floats) -> tuple[list[Ints], Ints]:
         """The genes that are read at each depth, and each sample's leaf."""

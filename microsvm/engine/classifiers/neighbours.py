@@ -1,31 +1,30 @@
 """k nearest neighbours, by Euclidean distance."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from microsvm.engine.arrays import Ints
-from microsvm.engine.classifiers.base import Classifier, Samples
-from microsvm.engine.cohort import Training
+from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.multiclass import Scores
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.registry import stored
+from microsvm.engine.stored import stored
 
 
-@stored
+@stored("neighbours")
 @dataclass(frozen=True)
 class Neighbours(Classifier):
-    needs_profiles: ClassVar[bool] = True
+    reads_distances = True
     labels: Ints
     count: int
 
-    def score(self, samples: Samples) -> Scores:
+    def score(self, queries: Queries) -> Scores:
         """If the winner has v votes, a class is scored by how near its v-th member is.
 
         That picks the class with most votes, breaks ties by distance, and gives k = 1 a graded score.
         """
-        distances = np.sqrt(samples.distances)
+        distances = np.sqrt(queries.distances)
         members = [self.labels == label for label in range(int(self.labels.max()) + 1)]
         nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.count]
         votes = np.max([inside[nearest].sum(axis=1) for inside in members], axis=0)
@@ -44,4 +43,4 @@ class Neighbours(Classifier):
 
 
 def fit(training: Training, recipe: Recipe) -> Neighbours:
-    return Neighbours(training.labels, recipe.neighbours)
+    return Neighbours(training.labels, recipe["neighbours"])

@@ -1,23 +1,23 @@
 """The support vector machine, for two classes or more."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask, blocks, submatrix
-from microsvm.engine.classifiers.base import Classifier, Samples
-from microsvm.engine.cohort import Training
-from microsvm.engine.kernels import Kernel
+from microsvm.engine.arrays import Floats, Ints, Mask, submatrix
+from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.multiclass import Scores, combine, contrast_matrix, two_class_problems
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.registry import stored
-from microsvm.engine.solver import Solution, class_costs, solve_svm
-from microsvm.engine.tableau import Tableau
-from microsvm.engine.threshold import PLACEMENTS, class_offsets
+from microsvm.engine.stored import stored
+from microsvm.engine.svm.kernels import Kernel
+from microsvm.engine.svm.solver import Solution, class_costs, solve_svm
+from microsvm.engine.svm.tableau import Tableau
+from microsvm.engine.svm.threshold import PLACEMENTS, class_offsets
+from microsvm.runtime.threads import blocks
 
 
-@stored
+@stored("hyperplanes")
 @dataclass(frozen=True)
 class Hyperplanes(Classifier):
     """Linear SVMs as weights on genes."""
@@ -28,17 +28,20 @@ class Hyperplanes(Classifier):
     class_count: int
     scheme: str
 
-    def score(self, samples: Samples) -> Scores:
-        decisions = np.tile(self.biases, (samples.values.shape[1], 1))
+    def linear_weights(self) -> Floats:
+        return self.weights
+
+    def score(self, queries: Queries) -> Scores:
+        decisions = np.tile(self.biases, (queries.values.shape[1], 1))
         for genes in blocks(len(self.centre), 1024):
-            decisions += (samples.values[genes] - self.centre[genes, None]).T @ self.weights[genes]
+            decisions += (queries.values[genes] - self.centre[genes, None]).T @ self.weights[genes]
         return combine(decisions, self.class_count, self.scheme)
 
 
-@stored
+@stored("svm")
 @dataclass(frozen=True)
 class Svm(Classifier):
-    needs_profiles: ClassVar[bool] = True
+    reads_distances = True
     kernel: Kernel
     coefficients: Floats  # training samples x contrasts
     biases: Floats
@@ -54,8 +57,8 @@ class Svm(Classifier):
             return None
         return np.square(training.features.weighted_sum(training.samples, self.coefficients)).sum(axis=1)
 
-    def score(self, samples: Samples) -> Scores:
-        return self.score_distances(samples.distances)
+    def score(self, queries: Queries) -> Scores:
+        return self.score_distances(queries.distances)
 
     def score_distances(self, distances: Floats) -> Scores:
         return combine(self.kernel(distances) @ self.coefficients + self.biases, self.class_count, self.scheme)
@@ -71,30 +74,6 @@ class Svm(Classifier):
 
 def fit(training: Training, recipe: Recipe) -> Svm:
     return fit_svm(training.distances, training.labels, recipe, None if training.is_trial else training.groups)
-
-
-def fit_svm(distances: Floats, labels: Ints, recipe: Recipe, groups: Ints | None) -> Svm:
-    """Given the samples' `groups`, the thresholds between unequal classes are placed by held-out scores."""
-    kernel = Kernel.fit(distances, recipe)
-    matrix = kernel(distances)
-    sizes = np.bincount(labels)
-    groups = groups if PLACEMENTS[recipe.class_weight].moves(sizes) else None
-    problems = two_class_problems(labels, len(sizes), recipe.multiclass)
-    coefficients, held_out = np.zeros((2, len(labels), len(problems)))
-    biases, converged = np.zeros(len(problems)), True
-    for column, (members, positive) in enumerate(problems):
-        block = matrix if len(members) == len(labels) else submatrix(matrix, members, members)
-        costs = class_costs(positive, recipe.cost, recipe.class_weight)
-        solution = solve_svm(block, positive, costs)
-        if groups is not None:
-            solution, inner = _with_held_out(block, positive, costs, solution, groups[members])
-            held_out[:, column] = solution.coefficients @ matrix[members] + solution.bias if block is not matrix else 0
-            held_out[members, column] = inner
-        coefficients[members, column], biases[column] = solution.coefficients, solution.bias
-        converged &= solution.converged
-    if groups is not None:
-        biases += bias_shifts(held_out[None], np.ones((1, len(labels)), dtype=bool), labels, groups, recipe)[0]
-    return Svm(kernel, coefficients, biases, len(sizes), recipe.multiclass, converged)
 
 
 def bias_shifts(held_out: Floats, inside: Mask, labels: Ints, groups: Ints, recipe: Recipe) -> Floats:
@@ -118,3 +97,27 @@ def _with_held_out(
         [coefficients] = exact.coefficients
         solution = Solution(coefficients, float(np.mean(exact.decisions[0] - kernel @ coefficients)), True)
     return solution, held_out
+
+
+def fit_svm(distances: Floats, labels: Ints, recipe: Recipe, groups: Ints | None) -> Svm:
+    """Given the samples' `groups`, the thresholds between unequal classes are placed by held-out scores."""
+    kernel = Kernel.fit(distances, recipe)
+    matrix = kernel(distances)
+    sizes = np.bincount(labels)
+    groups = groups if PLACEMENTS[recipe.class_weight].moves(sizes) else None
+    problems = two_class_problems(labels, len(sizes), recipe.multiclass)
+    coefficients, held_out = np.zeros((2, len(labels), len(problems)))
+    biases, converged = np.zeros(len(problems)), True
+    for column, (members, positive) in enumerate(problems):
+        block = matrix if len(members) == len(labels) else submatrix(matrix, members, members)
+        costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
+        solution = solve_svm(block, positive, costs)
+        if groups is not None:
+            solution, inner = _with_held_out(block, positive, costs, solution, groups[members])
+            held_out[:, column] = solution.coefficients @ matrix[members] + solution.bias if block is not matrix else 0
+            held_out[members, column] = inner
+        coefficients[members, column], biases[column] = solution.coefficients, solution.bias
+        converged &= solution.converged
+    if groups is not None:
+        biases += bias_shifts(held_out[None], np.ones((1, len(labels)), dtype=bool), labels, groups, recipe)[0]
+    return Svm(kernel, coefficients, biases, len(sizes), recipe.multiclass, converged)

@@ -7,19 +7,18 @@ Only owned samples are split, so the tree has fewer end nodes than samples, howe
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, smallest, submatrix
-from microsvm.engine.classifiers.base import Classifier, Samples
+from microsvm.engine.classifiers.base import Classifier, Queries
+from microsvm.engine.classifiers.ecm import ecm
 from microsvm.engine.classifiers.svm import Svm, fit_svm
-from microsvm.engine.cohort import Training
-from microsvm.engine.ecm import ecm
-from microsvm.engine.folds import make_folds
 from microsvm.engine.multiclass import Scores
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.registry import stored
+from microsvm.engine.stored import stored
+from microsvm.engine.validation.folds import make_folds
 
 # A node is named by its path: root/2/1 is the first child of the root's second child.
 ROOT = "root"
@@ -30,7 +29,7 @@ EVEN_ENOUGH = 0.25
 MOST_BORROWED = 8  # for each of a node's own samples
 
 
-@stored
+@stored("router")
 @dataclass(frozen=True)
 class Router:
     """Sends a sample to the nearer of two centres."""
@@ -44,7 +43,7 @@ class Router:
         return distances @ self.weights > self.offset
 
 
-@stored
+@stored("node")
 @dataclass(frozen=True)
 class Node:
     """A partition node has a router and two children, an SVM node has an SVM, and a leaf has neither."""
@@ -70,10 +69,10 @@ class Node:
             yield from child.walk()
 
 
-@stored
+@stored("svm-tree")
 @dataclass(frozen=True)
 class SvmTree(Classifier):
-    needs_profiles: ClassVar[bool] = True
+    reads_distances = True
     root: Node
     labels: Ints
 
@@ -83,8 +82,8 @@ class SvmTree(Classifier):
     def class_counts(self, samples: Ints) -> Ints:
         return np.bincount(self.labels[samples], minlength=int(self.labels.max()) + 1)
 
-    def score(self, samples: Samples) -> Scores:
-        distances = samples.distances
+    def score(self, queries: Queries) -> Scores:
+        distances = queries.distances
         return Scores.gather(list(self._descend(self.root, distances, np.arange(len(distances)))), len(distances))
 
     def _descend(self, node: Node, distances: Floats, places: Ints) -> Iterator[tuple[Ints, Scores]]:
@@ -122,7 +121,7 @@ class _Grower:
         members = self._with_overlap(own)
         if len(np.unique(self.labels[members])) == 1:
             return Node(name, own, members)
-        may_split = len(own) >= self.recipe.min_node and name.count("/") < self.recipe.max_depth
+        may_split = len(own) >= self.recipe["min_node"] and name.count("/") < self.recipe["max_depth"]
         # As in the paper, the root is partitioned before any SVM is tried.
         if may_split and (name == ROOT or not self._is_resolved(members)) and (router := self._partition(own)):
             second = router.goes_second(submatrix(self.distances, own, own))
@@ -132,12 +131,12 @@ class _Grower:
 
     def _with_overlap(self, own: Ints) -> Ints:
         """The node's samples, and the others that lie in their ball once it is widened by the overlap."""
-        if not self.recipe.overlap:
+        if not self.recipe["overlap"]:
             return own
         reach = self.distances[own].mean(axis=0)
         reach -= reach[own].mean() / 2  # squared distances to the mean of `own`
         # A sample pulls the mean toward itself; the radius is as if each had been left out.
-        widening = (1 + self.recipe.overlap) * len(own) / max(1, len(own) - 1)
+        widening = (1 + self.recipe["overlap"]) * len(own) / max(1, len(own) - 1)
         inside = reach <= widening**2 * reach[own].max()
         inside[own] = False
         present = np.unique(self.labels[inside])
@@ -156,15 +155,15 @@ class _Grower:
         folds = make_folds(labels, self.groups[members], INNER_FOLDS, np.random.default_rng(self.recipe.seed))
         sizes = np.bincount(labels)
         error = 0.0  # averaged over classes, or a rare class could be given up
-        for fold in range(len(folds)):
+        for fold, (training, held_out) in enumerate(folds.splits()):
             if not folds.can_train(fold, labels):
                 return False
-            inside, outside = members[folds.training(fold)], members[folds.held_out(fold)]
+            inside, outside = members[training], members[held_out]
             present, svm = self._fit(inside)
             scores = svm.score_distances(submatrix(self.distances, outside, inside))
             missed = self.labels[outside][present[scores.predicted] != self.labels[outside]]
             error += float((1 / sizes[missed]).sum()) / np.count_nonzero(sizes)
-            if error > self.recipe.max_error:
+            if error > self.recipe["max_error"]:
                 return False
         return True
 
@@ -172,11 +171,11 @@ class _Grower:
         """Split at the largest scale at which ECM's two main clusters share the samples evenly enough."""
         distances = submatrix(self.distances, own, own)
         per_gene = distances / self.gene_count  # ECM's unit
-        if self.recipe.dthr is None:
+        if self.recipe["dthr"] is None:
             radius = float(ecm(per_gene, np.inf).radii[0])
             thresholds = [scale * radius for scale in SCALES]
         else:
-            thresholds = [self.recipe.dthr]
+            thresholds = [self.recipe["dthr"]]
         best, best_size = None, 0
         for threshold in thresholds:
             taken_by = ecm(per_gene, threshold).taken_by

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, smallest
-from microsvm.engine.cohort import Training
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.selectors.base import Ranking
 
 

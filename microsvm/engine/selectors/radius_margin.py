@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask, blocks
-from microsvm.engine.cohort import Training
-from microsvm.engine.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
 from microsvm.engine.selectors.elimination import eliminate, with_direction
-from microsvm.engine.solver import class_costs
-from microsvm.engine.warm_start import SphereSequence, SvmSequence
+from microsvm.engine.svm.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.svm.solver import class_costs
+from microsvm.engine.svm.warm_start import SphereSequence, SvmSequence
+from microsvm.runtime.threads import blocks
 
 DROP_ONE_IN = 5
 STEP = 0.25  # the most that a scale changes in one round, as a share of itself
@@ -34,7 +35,7 @@ def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
 
 class BoundSolver:
     def __init__(self, positive: Mask, recipe: Recipe) -> None:
-        costs = class_costs(positive, recipe.cost, recipe.class_weight)
+        costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
         self._softness = np.diag(1 / np.where(positive, costs[1], costs[0]))  # I/C makes the margin soft
         self._svms = SvmSequence(positive, HARD_MARGIN)
         self._spheres = SphereSequence(len(positive))

@@ -3,14 +3,14 @@
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, submatrix
-from microsvm.engine.cohort import Training
-from microsvm.engine.kernels import Kernel, gene_weights, quadratic_forms, squared_distances
 from microsvm.engine.moments import observed_moments
+from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
 from microsvm.engine.selectors.elimination import eliminate, with_direction
-from microsvm.engine.solver import class_costs
-from microsvm.engine.warm_start import SvmSequence
+from microsvm.engine.svm.kernels import Kernel, gene_weights, quadratic_forms, squared_distances
+from microsvm.engine.svm.solver import class_costs
+from microsvm.engine.svm.warm_start import SvmSequence
 
 DROP_ONE_IN = 10
 # Once all but this share of a Gram matrix has been subtracted, it is made anew, before rounding can matter.
@@ -19,9 +19,9 @@ RENEW_BELOW = 1 / 16
 
 def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
     positive = training.labels == 1
-    svms = SvmSequence(positive, class_costs(positive, recipe.cost, recipe.class_weight))
+    svms = SvmSequence(positive, class_costs(positive, recipe.number("C"), recipe.class_weight))
     genes = len(training.features.genes)
-    if recipe.kernel == "linear":
+    if recipe["kernel"] == "linear":
         return eliminate(_WeightJudge(training, svms), genes, fewest, DROP_ONE_IN).top(most)
     return with_direction(eliminate(_MarginJudge(training, svms, recipe), genes, fewest, DROP_ONE_IN), training, most)
 

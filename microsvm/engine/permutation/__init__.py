@@ -1,0 +1,1 @@
+"""Testing each gene against shuffled labels."""

@@ -1,0 +1,1 @@
+"""The normalisation steps, and the features that they give each fit."""

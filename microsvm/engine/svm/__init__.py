@@ -1,0 +1,1 @@
+"""Kernels, the solver, and what follows from one solution."""

@@ -1,0 +1,1 @@
+"""How far a call or a sample can be trusted."""

@@ -1,0 +1,114 @@
+"""From scores to probabilities. A call's confidence is the probability of its predicted class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, renumber
+from microsvm.engine.multiclass import Scores
+from microsvm.engine.stored import stored
+
+MOST_REFITS = 40
+# How strongly each class's offset is drawn to its share of the samples.
+OFFSET_PENALTY = 0.3
+
+
+@stored("calibration")
+@dataclass(frozen=True)
+class Calibration:
+    """softmax(slope x observed x scores + offsets). As evidence fades, only the classes' base rates are left."""
+
+    slope: float
+    offsets: Floats
+
+    def __call__(self, scores: Scores) -> Floats:
+        return _softmax(self.slope * _evidence(scores) + self.offsets)
+
+
+@stored("lead-calibration")
+@dataclass(frozen=True)
+class LeadCalibration:
+    """That of model format 1: sigmoid(slope x lead + offset) for the best class, and the rest shared by score."""
+
+    slope: float
+    offset: float
+
+    def __call__(self, scores: Scores) -> Floats:
+        is_best = np.arange(scores.by_class.shape[1]) == scores.predicted[:, None]
+        best = _sigmoid(self.slope * scores.lead + self.offset)[:, None]
+        return np.where(is_best, best, (1 - best) * _softmax(np.where(is_best, -np.inf, self.slope * scores.by_class)))
+
+
+def guess(class_count: int) -> Calibration:
+    return Calibration(0.0, np.zeros(class_count))
+
+
+def calibrate(scores: Scores, labels: Ints) -> Calibration:
+    """Fit to scores of samples that were held out of training."""
+    return _fit(_evidence(scores), labels, None)
+
+
+def held_out_probabilities(scores: Scores, labels: Ints, groups: Ints) -> Floats:
+    """Each sample's probabilities, from a calibration on other groups' held-out scores."""
+    evidence = _evidence(scores)
+    overall = _fit(evidence, labels, None)
+    parts = renumber(groups) % MOST_REFITS
+    probabilities = np.empty(evidence.shape)
+    for part in range(int(parts.max()) + 1):
+        others = parts != part
+        probabilities[~others] = _fit(evidence[others], labels[others], overall)(scores.take(~others))
+    return probabilities
+
+
+def _evidence(scores: Scores) -> Floats:
+    return scores.by_class if scores.observed is None else scores.by_class * scores.observed[:, None]
+
+
+def _fit(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibration:
+    size, class_count = evidence.shape
+    if not size:
+        return guess(class_count)
+    base = np.log(np.bincount(labels, minlength=class_count) + 0.5)
+    # By Laplace's rule of succession, n right answers support no more than (n + 1) / (n + 2).
+    targets = np.where(labels[:, None] == np.arange(class_count), size + 1, 1 / (class_count - 1)) / (size + 2)
+    evidence = evidence - evidence.mean(axis=1, keepdims=True)
+    unit = float(np.abs(evidence).max()) or 1.0
+    first = np.zeros(class_count + 1) if start is None else np.append(start.slope * unit, start.offsets - base)
+    weights = _regress(evidence / unit, base, targets, first)
+    if weights[0] < 0:  # scores that point the wrong way are no evidence
+        weights = _regress(0 * evidence, base, targets, 0 * first)
+    return Calibration(float(weights[0]) / unit, base + weights[1:])
+
+
+def _regress(x: Floats, base: Floats, targets: Floats, weights: Floats) -> Floats:
+    """The slope and the offsets, by Newton's method. A library fit costs ten times as much, and loocv needs many."""
+    penalty = np.append(1e-9, np.full(len(base), OFFSET_PENALTY))
+
+    def evaluate(weights: Floats) -> tuple[float, Floats]:
+        fitted = _softmax(weights[0] * x + (base + weights[1:]))
+        return float(penalty @ weights**2 / 2 - np.vdot(targets, np.log(fitted + 1e-300))), fitted
+
+    current, fitted = evaluate(weights)
+    for _ in range(100):
+        spread = x - np.vecdot(fitted, x)[:, None]
+        curvature = np.diag(penalty + np.append(np.vdot(fitted * spread, spread), fitted.sum(axis=0)))
+        curvature[0, 1:] = curvature[1:, 0] = (fitted * spread).sum(axis=0)
+        curvature[1:, 1:] -= fitted.T @ fitted
+        misses = targets - fitted
+        step = np.linalg.solve(curvature, np.append(np.vdot(misses, x), misses.sum(axis=0)) - penalty * weights)
+        while (size := np.abs(step).max()) > 1e-5 and (after := evaluate(weights + step))[0] > current:
+            step /= 2
+        weights = weights + step
+        if size <= 1e-5:
+            break
+        current, fitted = after
+    return weights
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,0 +1,1 @@
+"""Folds, and estimates from held-out samples."""

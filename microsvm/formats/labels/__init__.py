@@ -1,0 +1,1 @@
+"""What is known about the samples: classes, patients and other columns."""

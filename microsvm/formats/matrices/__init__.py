@@ -1,0 +1,1 @@
+"""Expression files of every format."""

@@ -1,0 +1,122 @@
+"""Reading an expression file of any format. Formats are told apart by content, so pipes work."""
+
+import os
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.arrays import count_gaps
+from microsvm.engine.study import Origin, Study
+from microsvm.errors import DataError, blame
+from microsvm.formats.frames import FRAME, is_path
+from microsvm.formats.labels.cls import CLS_START
+from microsvm.formats.limits import LARGEST_VALUE, LONGEST_NAME, check_shape
+from microsvm.formats.matrices.delimited import read_delimited
+from microsvm.formats.matrices.frame import read_frame
+from microsvm.formats.matrices.genepattern import GCT_START, RES_START, read_gct, read_res
+from microsvm.formats.matrices.geo import GEO_START, read_series_matrix
+from microsvm.formats.matrices.hdf5 import HDF5_MAGIC, read_hdf5
+from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.names import repeated
+from microsvm.formats.sources import Source, open_source
+from microsvm.formats.text.lines import Lines, lines_of
+from microsvm.remarks import log
+from microsvm.wording import count, some
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = re.compile(rf"(?i)\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?|\d\d?/\d\d?/\d{{2,4}}")
+
+
+def read_expression(path: Any, expected: Expected | None = None) -> Study:
+    """From a path or a data frame."""
+    if not is_path(path):
+        with blame(FRAME):
+            return _checked(read_frame(path, expected or Expected()), Origin(FRAME))
+    with open_source(os.fspath(path)) as source:
+        return expression_from(source, None if source.head.startswith(HDF5_MAGIC) else lines_of(source), expected)
+
+
+def expression_from(source: Source, lines: Lines | None, expected: Expected | None = None) -> Study:
+    """`lines` is `None` for HDF5."""
+    expression = read_hdf5(source.read_all()) if lines is None else _read_text(lines, expected or Expected())
+    return _checked(expression, Origin(source.name, source.checksum()))
+
+
+def _checked(expression: Study, origin: Origin) -> Study:
+    expression = replace(_named(expression), origins=(replace(origin, format=expression.origins[0].format),))
+    if max(-np.fmin.reduce(expression.values, axis=None), np.fmax.reduce(expression.values, axis=None)) > LARGEST_VALUE:
+        gene, sample = np.argwhere(np.abs(expression.values) > LARGEST_VALUE)[0]
+        raise DataError(
+            f"gene '{expression.genes.ids[gene]}', sample '{expression.samples.names[sample]}': "
+            f"{expression.values[gene, sample]} is not a finite number. Correct it, or make it NaN."
+        )
+    _remark(expression)
+    return expression
+
+
+def _read_text(lines: Lines, expected: Expected) -> Study:
+    head = lines.peek(10)
+    if not head:
+        raise DataError("it has only blank lines. Check the step that should have written it.")
+    for place, line in enumerate(head):
+        if GCT_START.fullmatch(line.text):
+            lines.skip(place)
+            return read_gct(lines)
+        if RES_START.match(line.text):
+            lines.skip(place)
+            return read_res(lines)
+        if line.text[:20].lstrip('"').lower().startswith(GEO_START):
+            return read_series_matrix(lines)
+    if head[0].text.startswith("ODF "):
+        raise DataError("it is an ODF file, GenePattern's format for results. Give the GCT or RES that it came from.")
+    if CLS_START.fullmatch(head[0].text):
+        raise DataError("it is a CLS file of labels, not an expression matrix. Give it with -l.")
+    return read_delimited(lines, expected)
+
+
+def _named(expression: Study) -> Study:
+    genes, samples = expression.genes.ids, expression.samples.names
+    if not genes or not samples:
+        raise DataError("it holds no expression values, only annotations. Is it a sample sheet?")
+    check_shape(len(genes), len(samples))
+    if "" in samples:
+        raise DataError(f"sample number {samples.index('') + 1} has no name. Give it one, or take it out.")
+    if len(longest := max(*genes, *samples, key=len)) > LONGEST_NAME:
+        raise DataError(f"the name {some([longest])} is past the limit of {LONGEST_NAME:,} characters. Shorten it.")
+    if "" not in genes:
+        return expression
+    rows = np.flatnonzero([bool(gene) for gene in genes])
+    if not len(rows):
+        raise DataError("none of its genes has an id. Put the ids in the first column.")
+    log.warning("Left out %s with no id.", count(len(genes) - len(rows), "gene"))
+    return expression.with_genes(rows)
+
+
+def _remark(expression: Study) -> None:
+    genes, name = expression.genes.ids, expression.name
+    missing = count_gaps(expression.values)
+    shape = f"{count(len(genes), 'gene')} x {count(len(expression.samples), 'sample')}"
+    log.info(
+        "Read %s: %s (%s)%s",
+        name,
+        shape,
+        expression.origins[0].format,
+        f", {count(missing, 'missing cell')}" if missing else "",
+    )
+    if len(set(genes)) < len(genes):
+        twice = repeated(genes)
+        log.warning(
+            "%s: %s repeated (%s). The rows are kept apart.",
+            name,
+            count(len(twice), "gene id"),
+            some(twice, 3),
+        )
+    if dates := [gene for gene in genes if ("-" in gene or "/" in gene) and _DATE.fullmatch(gene)]:
+        log.warning(
+            "%s: some gene ids look like dates (%s). Excel does that to names such as SEPT2 and MARCH1; "
+            "restore them from the source.",
+            name,
+            some(dates, 3),
+        )

@@ -1,0 +1,181 @@
+"""The body of a text matrix: rows of names and numbers, read in chunks so that the text is never held whole."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats
+from microsvm.errors import DataError
+from microsvm.formats.limits import LARGEST_VALUE, check_shape
+from microsvm.formats.names import MISSING, tidy
+from microsvm.formats.text.lines import Line, split, whole_rows
+from microsvm.runtime.memory import require_memory
+from microsvm.runtime.threads import pipelined
+from microsvm.wording import count
+
+CHUNK = 1 << 22
+_MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upper())]
+# A comma that cannot be separating thousands.
+_DECIMAL_COMMA = re.compile(r"(?m),(?!\d{3}(?:,|\s*$))|^\W*0,|\d{4},")
+
+
+# Line numbers, each row's text cells, and each row's values with one on a line.
+Chunk = tuple[list[int], list[list[str]], list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]
+    text_columns: Sequence[int]  # the first holds the rows' names
+    value_columns: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Body:
+    texts: list[list[str]]  # for each text column, its cells
+    values: Floats
+
+
+def read_body(lines: Iterator[Line], layout: Layout) -> Body:
+    if not layout.value_columns:
+        raise DataError("it has no column of numbers. Is it an expression matrix, with a header row of names?")
+    converter = _Converter(layout)
+    texts: list[list[str]] = []
+    parts = []
+    for text_rows, part in pipelined(converter.convert, _chunks(lines, layout)):
+        parts.append(part)
+        texts += text_rows
+        check_shape(len(texts), len(layout.value_columns), either_way=True)
+        if len(parts) % 16 == 0:
+            require_memory(8 * len(texts) * len(layout.value_columns), "reading it")
+    if not parts:
+        raise DataError("it has a header but no rows of values. Check that it was saved or copied whole.")
+    return Body([[tidy(cell) for cell in column] for column in zip(*texts, strict=True)], np.concatenate(parts))
+
+
+def _chunks(lines: Iterator[Line], layout: Layout) -> Iterator[Chunk]:
+    width, separator = len(layout.header), layout.separator
+    lead = max(layout.value_columns[0], 1)
+    # The usual layout, names and then numbers, is cut without a Python object for each number.
+    is_plain = list(layout.value_columns) == list(range(lead, width)) and separator != " "
+    numbers, text_rows, value_rows, size = [], [], [], 0
+    for line in whole_rows(lines, separator):
+        cells, values = _cut(line.text, separator, lead) if is_plain else ([], "")
+        if len(cells) != lead or values.count("\n") != width - lead - 1:
+            cells = _all_cells(line, layout)
+            values = "\n".join([cells[column] for column in layout.value_columns])
+        numbers.append(line.number)
+        text_rows.append([cells[column] for column in layout.text_columns])
+        value_rows.append(values)
+        if (size := size + len(values) + 20) > CHUNK:
+            yield numbers, text_rows, value_rows
+            numbers, text_rows, value_rows, size = [], [], [], 0
+    if numbers:
+        yield numbers, text_rows, value_rows
+
+
+def _cut(text: str, separator: str, lead: int) -> tuple[list[str], str]:
+    cells: list[str] = []
+    if (quote := text.rfind('"')) >= 0:
+        end = text.find(separator, quote)
+        cells = split(text[:end], separator)
+        if end < 0 or len(cells) > lead:
+            return [], ""
+        text = text[end + 1 :]
+    *more, values = text.split(separator, lead - len(cells))
+    return cells + more, values.replace(separator, "\n")
+
+
+def _all_cells(line: Line, layout: Layout) -> list[str]:
+    cells, width = split(line.text, layout.separator), len(layout.header)
+    needed = max(layout.value_columns[-1], *layout.text_columns[:1], 0) + 1
+    if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
+        raise DataError(
+            f"line {line.number} ('{tidy(cells[0])[:40]}') has {count(len(cells), 'cell')}, but the header "
+            f"has {width:,}. "
+            "Check that the file is whole, mend that line, and write a missing value as NA."
+        )
+    return cells + [""] * (width - len(cells))
+
+
+class _Converter:
+    """Turns text into numbers. Arrow reads them as one long column, so a wide table is as quick as a tall one."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.decimal_mark: str | None = None
+
+    def convert(self, chunk: Chunk) -> tuple[list[list[str]], Floats]:
+        return chunk[1], self._values(*chunk)
+
+    def _values(self, numbers: list[int], text_rows: list[list[str]], value_rows: list[str]) -> Floats:
+        import pyarrow
+        from pyarrow import csv
+
+        text = "\n".join([*value_rows, ""])
+        if self.decimal_mark is None and "." in text:
+            self.decimal_mark = "."
+        elif (
+            self.decimal_mark is None and "," in text and (self.layout.separator == ";" or _DECIMAL_COMMA.search(text))
+        ):
+            self.decimal_mark = ","
+        try:
+            table = csv.read_csv(
+                pyarrow.py_buffer(text.encode()),
+                csv.ReadOptions(column_names=["value"], use_threads=False, block_size=1 << 30),
+                csv.ParseOptions(delimiter="\x1f", quote_char=False, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types={"value": pyarrow.float64()},
+                    null_values=_MISSING_SPELLINGS,
+                    decimal_point=self.decimal_mark or ".",
+                ),
+            )
+            # `to_numpy` would import pandas.
+            values = np.concatenate([batch.to_tensor(null_to_nan=True) for batch in table.to_batches()])
+            if not (np.abs(values) > LARGEST_VALUE).any():
+                return values.reshape(len(value_rows), -1)
+        except pyarrow.ArrowInvalid:
+            pass
+        # Cell by cell, to read what is merely untidy and to name what is wrong.
+        return np.array([self._row(*row) for row in zip(numbers, text_rows, value_rows, strict=True)])
+
+    def _row(self, number: int, texts: list[str], values: str) -> list[float]:
+        row = []
+        for column, cell in zip(self.layout.value_columns, values.split("\n"), strict=True):
+            if (value := parse_number(cell, self.decimal_mark or ".")) is None:
+                remedy = "Correct it, or write NA if it is missing."
+                if re.fullmatch(r"-?[\d.,' ]+", cell.strip()) and len(re.findall(r"\d+", cell)) > 1:
+                    remedy = "Save the numbers with one kind of decimal mark and no thousands separators."
+                raise DataError(
+                    f"line {number}, row '{tidy(''.join(texts[:1]))}', column '{self.layout.header[column]}': "
+                    f"'{tidy(cell)[:40]}' is not a finite number. {remedy}"
+                )
+            row.append(value)
+        return row
+
+
+def parse_number(cell: str, decimal_mark: str = ".") -> float | None:
+    """NaN for a missing cell, and `None` for one that is not a usable number."""
+    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if text.lower() in MISSING:
+        return math.nan
+    if "_" in text or (decimal_mark == "," and "." in text):
+        return None
+    try:
+        value = float(text.replace(decimal_mark, "."))
+    except ValueError:
+        return None
+    return value if abs(value) <= LARGEST_VALUE else None
+
+
+def is_mostly_words(cells: Iterable[str]) -> bool:
+    """A spoiled number (`1,234`, `Inf`, `#DIV/0!`) is no word: it must be reported, not taken for annotation."""
+    present = [cell.strip() for cell in cells if cell.strip().lower() not in MISSING]
+    words = sum(
+        not re.fullmatch(r"(?i)[-+(\u2212]?([\d.,' \xa0]+(e[-+]?\d+)?|inf(inity)?)[-)%]?|#.+[!?]", c) for c in present
+    )
+    return words > len(present) / 2

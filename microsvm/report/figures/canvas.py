@@ -1,0 +1,87 @@
+"""The style that figures share, and turning one into a file's bytes. matplotlib is imported only here, on use."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import takewhile
+from typing import Any
+
+from microsvm.report.findings import Panel
+
+# From Okabe and Ito's palette for colour-blind readers. Shape or a label always says the same as colour.
+BLUE, ORANGE, VERMILION, GREEN, GREY = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#666666"
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # names may hold dollar signs
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.hashsalt": "microsvm",
+    "pdf.fonttype": 42,
+}
+UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+DOTS_PER_INCH = 150
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with ExitStack() as stack:
+        logger = logging.getLogger("matplotlib")  # it remarks on a read-only home
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
+        from matplotlib import style
+
+        stack.enter_context(style.context(["default", STYLE]))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def draw(panel: Panel) -> Any:
+    with _styled():
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5.2, 4.2), layout="constrained")
+        panel.draw(figure)
+    return figure
+
+
+def render(panel: Panel, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with _styled():
+        draw(panel).savefig(buffer, format=kind, dpi=DOTS_PER_INCH, metadata=UNDATED[kind])
+    return buffer.getvalue()
+
+
+def shorten(name: str, width: int = 26) -> str:
+    """Long names often differ only at the end, so the middle goes."""
+    return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width - width // 2 - 1) :]}"
+
+
+def shorten_all(names: Sequence[str], width: int = 26) -> list[str]:
+    """Where cutting out the middle would make names alike, keep the part in which they start to differ."""
+    short = [shorten(name, width) for name in names]
+    if len(set(short)) == len(set(names)):
+        return short
+    long = [name for name in names if len(name) > width]
+    shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*long, strict=False)))
+    start = max(0, shared - width // 2)
+    return [name if len(name) <= width else f"{'…' * bool(start)}{name[start : start + width - 2]}…" for name in names]
+
+
+def small_panels(figure: Any, count: int) -> list[Any]:
+    """Axes in rows of up to five, with the figure sized to suit."""
+    columns = max(1, min(count, 5))
+    rows = max(1, -(-count // columns))
+    if count > 1:
+        figure.set_size_inches(max(5.2, 1.75 * columns + 0.5), 3.1 if count == 2 else 1.85 * rows + 0.5)
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def as_percent(*axes: Any) -> None:
+    for axis in axes:
+        axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")

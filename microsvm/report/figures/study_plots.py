@@ -1,0 +1,92 @@
+"""Figures about a study as a whole."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats
+from microsvm.engine.validation.learning_curve import LearningCurve
+from microsvm.report.figures.call_plots import MOST_NAMED
+from microsvm.report.figures.canvas import BLUE, GREY, ORANGE, VERMILION, as_percent, shorten_all
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def distributions(before: Floats, after: Floats, samples: list[str], figure: "Figure") -> None:
+    is_named = len(samples) <= MOST_NAMED
+    figure.set_size_inches(8, 6.2 if is_named else 5)
+    places = np.arange(1, len(samples) + 1)
+    half = 0.35 if len(samples) <= 150 else 0.5
+    grid = figure.subplots(2, sharex=True)
+    for axes, values, title in zip(grid, (before, after), ("Before", "After"), strict=True):
+        thinned = np.sort(values[:: len(values) // 10_000 + 1].T, axis=1)  # NaN sorts last
+        last = np.maximum(np.count_nonzero(~np.isnan(thinned), axis=1) - 1, 0)
+        p5, p25, p50, p75, p95 = (
+            thinned[places - 1, np.round(share * last).astype(int)] for share in (0.05, 0.25, 0.5, 0.75, 0.95)
+        )
+        x = np.column_stack([places - half, places + half, places + half]).ravel()
+        for low, high, alpha, label in ((p5, p95, 0.25, "5% to 95%"), (p25, p75, 0.7, "quartiles")):
+            axes.fill_between(
+                x,
+                _bars(low, half),
+                _bars(high, half),
+                color=BLUE,
+                alpha=alpha,
+                linewidth=0,
+                label=label if title == "After" else None,
+            )
+        axes.plot(x, _bars(p50, half), color="black", linewidth=1, label="median" if title == "After" else None)
+        axes.set_ylabel(title)
+    if is_named:
+        grid[1].set_xticks(places, shorten_all(samples, 20), rotation=90, fontsize=8)
+    grid[1].set_xlabel("Sample")
+    figure.legend(loc="outside upper center", ncols=3)
+
+
+def _bars(heights: Floats, half_width: float) -> Floats:
+    """Three points for each sample; the third breaks the line where there is room for a gap."""
+    return np.column_stack([heights, heights, heights if half_width == 0.5 else heights * np.nan]).ravel()
+
+
+def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> None:
+    figure.set_size_inches(7, 1.4 + 0.4 * len(names))
+    axes = figure.subplots()
+    for row, estimates in enumerate(figures):
+        axes.plot(estimates["accuracy_interval"], [row, row], color=BLUE)
+        axes.scatter(estimates["accuracy"], row, 45, BLUE, zorder=3, label=None if row else "accuracy")
+        axes.scatter(
+            estimates["balanced_accuracy"],
+            row + 0.25,
+            30,
+            ORANGE,
+            marker="^",
+            label=None if row else "balanced accuracy",
+        )
+    axes.axvline(figures[0]["baseline_accuracy"], color=GREY, linestyle="--", linewidth=1, label="majority baseline")
+    axes.set_yticks(range(len(names)), [f"{name} ({row['verdict']})" for name, row in zip(names, figures, strict=True)])
+    axes.set(xlabel="Accuracy", xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
+    as_percent(axes.xaxis)
+    figure.legend(loc="outside upper center", ncols=3)
+
+
+def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:
+    axes = figure.subplots()
+    axes.hist(null, bins=40, range=(0, 1), color=GREY, label="shuffled labels")
+    axes.axvline(observed, color=VERMILION, linewidth=2, label="true labels")
+    axes.set(xlabel="Balanced accuracy", ylabel="Shuffles")
+    axes.locator_params(axis="y", integer=True)
+    as_percent(axes.xaxis)
+    figure.legend(loc="outside upper center", ncols=2)
+
+
+def learning_curve(curve: LearningCurve, figure: "Figure") -> None:
+    axes = figure.subplots()
+    sizes = np.linspace(curve.sizes[0], curve.projected_sizes[-1], 200)
+    middle, low, high = curve.fitted(sizes)
+    axes.fill_between(sizes, low, high, color=BLUE, alpha=0.2, linewidth=0, label="quartiles")
+    axes.plot(sizes, middle, color=BLUE, label="power law")
+    axes.scatter(curve.sizes, curve.errors[0], 25, "black", zorder=3, label="measured")
+    axes.set(xlabel="Training samples", ylabel="Error", xlim=(0, None), ylim=(0, None))
+    as_percent(axes.yaxis)
+    figure.legend(loc="outside upper center", ncols=3)

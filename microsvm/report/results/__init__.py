@@ -1,0 +1,1 @@
+"""What each command found, as tables, blocks to read and figures."""

@@ -1,0 +1,71 @@
+"""The estimates of accuracy, as blocks to read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from microsvm.report.findings import Block, Grid, decimal, percent
+from microsvm.wording import count
+
+METHODS = (
+    "Confidence is a softmax of the scores, with an offset for each class, fitted to held-out scores. "
+    "The 95% interval for accuracy is "
+    "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
+    "variance taken as 1.5 times the binomial."
+)
+WIDEST_CONFUSION = 20
+
+
+def interval(estimates: dict[str, Any]) -> str:
+    return " to ".join(map(percent, estimates["accuracy_interval"]))
+
+
+def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
+    samples, repeats = estimates["samples"], estimates["repeats"]
+    out_of = (
+        f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})" if repeats > 1 else count(samples, "sample")
+    )
+    area = decimal(estimates["auc"])
+    if estimates["auc"] != estimates["auc_pooled"]:
+        area += f" (mean over folds; {decimal(estimates['auc_pooled'])} with their scores pooled)"
+    headline = [
+        ["Accuracy", f"{percent(estimates['accuracy'])} (95% interval {interval(estimates)})"],
+        ["Errors", f"{estimates['errors']:,} in {out_of}"],
+        ["Majority baseline", percent(estimates["baseline_accuracy"])],
+        ["Balanced accuracy", percent(estimates["balanced_accuracy"])],
+        ["AUC", area],
+        ["Brier score", decimal(estimates["brier"])],
+    ]
+    kinds = {
+        "made (not no-call)": {"fraction": estimates["coverage"], "accuracy": estimates["called_accuracy"]},
+        f"confidence >= {estimates['confident']['threshold']}": estimates["confident"],
+    }
+    if tiers := estimates["tiers"]:
+        kinds |= {"high tier": tiers["high"], "low tier": tiers["low"]}
+    trust = [[name, percent(kind["fraction"]), percent(kind["accuracy"])] for name, kind in kinds.items()]
+    rates = ("sensitivity", "specificity", "ppv", "npv")
+    by_class = [
+        [name, str(row["samples"] * repeats), str(row["errors"]), *(percent(row[rate]) for rate in rates)]
+        for name, row in estimates["by_class"].items()
+    ]
+    return [
+        Grid(headline),
+        Grid(trust, ["Calls", "fraction", "accuracy"]),
+        Grid(
+            by_class,
+            ["Class", "calls" if repeats > 1 else "samples", "errors", "sensitivity", "specificity", "PPV", "NPV"],
+        ),
+        _confusion(estimates["confusion"]["classes"], estimates["confusion"]["counts"]),
+    ]
+
+
+def _confusion(classes: Sequence[str], counts: list[list[int]]) -> Block:
+    if len(classes) > WIDEST_CONFUSION:
+        return "The confusion matrix is too wide to show; --summary has it."
+    headings = classes
+    if sum(len(name) + 2 for name in classes) > 50:
+        headings = [str(number) for number in range(1, len(classes) + 1)]
+        classes = [f"{number} {name}" for number, name in zip(headings, classes, strict=True)]
+    return Grid(
+        [[name, *map(str, row)] for name, row in zip(classes, counts, strict=True)],
+        ["True \\ predicted", *headings],
+    )

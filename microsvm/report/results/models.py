@@ -1,0 +1,99 @@
+"""What a model is and needs, and the findings of `train`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.model import LockedModel
+from microsvm.engine.moments import observed_moments, signal_to_noise
+from microsvm.engine.multiclass import contrasts
+from microsvm.engine.study import Study
+from microsvm.engine.training import Trained
+from microsvm.report.findings import Findings, Grid, Table, study_summary
+from microsvm.report.methods import (
+    PANEL_ROUTE,
+    classifier_name,
+    gene_choice,
+    recipe_sentences,
+    study_sentence,
+)
+from microsvm.report.results.genes import crossing_rows, heatmap_panel, in_turn
+
+
+def model_facts(locked: LockedModel) -> dict[str, Any]:
+    model, classes, positive, needed = locked.predictor, locked.classes, locked.positive, len(locked.genes)
+    facts: dict[str, Any] = {
+        "classes": ", ".join(f"{name} ({size})" for name, size in zip(classes, model.class_sizes, strict=True))
+    }
+    if len(classes) == 2:
+        facts["positive class"] = classes[positive]
+    return facts | {
+        "normalisation": ",".join(model.recipe.steps) or "none",
+        "classifier": classifier_name(model.chosen),
+        "gene selection": "none" if model.recipe.select == "none" else gene_choice(model.chosen, None),
+        "genes used": len(model.selected),
+        "genes needed": needed,
+        "needs whole array": model.needs_whole_array,
+        "holds sample profiles": model.profiles is not None,
+        "seed": model.recipe.seed,
+    }
+
+
+def gene_weight_table(model: LockedModel) -> Table:
+    """The genes that the classifier reads, with a linear one's weights on their normalised values."""
+    genes, classes, weights = model.genes.take(model.used), model.classes, model.predictor.classifier.linear_weights()
+    table: Table = {"gene": list(genes.ids), "description": list(genes.descriptions)}
+    if weights is None:
+        return table
+    if len(classes) == 2:
+        return table | {"weight": weights[:, 0] * (1 if model.positive else -1)}
+    pairs = contrasts(len(classes), model.predictor.recipe.multiclass)
+    names = [
+        f"weight_{classes[first]}" + ("" if second is None else f"_vs_{classes[second]}") for first, second in pairs
+    ]
+    return table | dict(zip(names, weights.T, strict=True))
+
+
+def training_findings(study: Study, trained: Trained, listed: int | None) -> Findings:
+    model, classes, facts = trained.model.predictor, study.classes, model_facts(trained.model)
+    rows = [
+        [name.capitalize(), str(facts[name])] for name in ("classifier", "gene selection", "genes used", "genes needed")
+    ]
+    summary = study_summary(study, model.recipe) | {
+        "chosen": {"gene_count": model.chosen.genes, "C": model.chosen["C"]}
+    }
+    summary["chosen"] |= {name: model.chosen[name] for name in model.recipe.open_settings}
+    summary |= {
+        name.replace(" ", "_"): facts[name]
+        for name in ("genes used", "genes needed", "needs whole array", "holds sample profiles")
+    }
+    if crossing := trained.record.crossing:
+        rows += crossing_rows(crossing)
+        summary |= asdict(crossing)
+    methods = [study_sentence(study), *recipe_sentences(model.recipe, len(classes), listed)]
+    panel = heatmap_panel(
+        study,
+        lambda: _best_genes(study, trained),
+        "The model's genes with the largest signal-to-noise ratios.",
+    )
+    findings = Findings("Model", [Grid(rows)], {}, summary, [panel], methods)
+    if model.needs_whole_array and (model.recipe.select != "none" or listed):
+        findings.blocks.append(
+            f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
+        )
+    if model.profiles is not None:
+        findings.blocks.append("This model holds the training samples' profiles. Share it only as you would the data.")
+    return findings
+
+
+def _best_genes(study: Study, trained: Trained) -> np.ndarray:
+    used = trained.needed[trained.model.used]
+    values, labels = study.values[used], study.labels
+    rankings = []
+    for label in range(len(study.classes)):
+        inside, outside = (
+            observed_moments(values, np.flatnonzero(side)) for side in (labels == label, labels != label)
+        )
+        rankings.append(np.argsort(-signal_to_noise(inside, outside), kind="stable"))
+    return used[in_turn(rankings)]

@@ -1,0 +1,1 @@
+"""Workers, cores and memory."""

@@ -1,0 +1,43 @@
+"""Whether a job fits in memory."""
+
+from pathlib import Path
+
+from microsvm.errors import DataError
+
+# Smaller needs are not worth the time that it takes to ask.
+ALWAYS_FITS = 100_000_000
+
+
+def require_memory(size: int, purpose: str) -> None:
+    if size > ALWAYS_FITS and size > (free := free_memory()):
+        raise DataError(
+            f"{purpose} needs about {size / 1e9:.1f} GB more memory, and {max(free, 0) / 1e9:.1f} GB is free. "
+            "Ask for more memory, or use fewer samples or genes."
+        )
+
+
+def free_memory() -> int:
+    """The least that the machine, `ulimit -v` and the job's cgroup leave for this process."""
+    import psutil
+
+    process = psutil.Process()
+    use = process.memory_info()
+    room = [psutil.virtual_memory().available, *(limit - use.rss for limit in _cgroup_limits())]
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        room.append(cap - use.vms)
+    return min(room)
+
+
+def _cgroup_limits() -> list[int]:
+    listing, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+    files = []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            if controllers == "":
+                files.append(root / folder / "memory.max")
+            elif controllers == "memory":
+                files.append(root / "memory" / folder / "memory.limit_in_bytes")
+    texts = [file.read_text().strip() for file in files if file.exists()]
+    return [int(text) for text in texts if text.isdigit()]

@@ -1,0 +1,1 @@
+"""What the commands share: options, reading and checking a study, and results."""

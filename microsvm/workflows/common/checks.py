@@ -1,0 +1,69 @@
+"""What is wrong with a study, or likely to mislead, once its files have been read."""
+
+from collections import Counter
+
+import numpy as np
+
+from microsvm.engine.arrays import Mask, has_gaps
+from microsvm.engine.study import Study
+from microsvm.engine.trust.outliers import constant_samples, mostly_missing
+from microsvm.errors import DataError
+from microsvm.formats.labels.notes import describe_classes
+from microsvm.remarks import log
+from microsvm.wording import some
+
+
+def check_classes(labels: list[str]) -> None:
+    sizes = Counter(labels)
+    if len(sizes) < 2:
+        raise DataError(
+            f"there is only one class, {describe_classes(labels)}, and two are needed. Check the labels and --classes."
+        )
+    if len(sizes) == len(labels) > 2:
+        raise DataError("every sample has a class of its own. Choose the column of classes with --label-column.")
+    if single := sorted(name for name, size in sizes.items() if size == 1):
+        log.warning(
+            "Only one sample has the class %s. If that is a typing error, mend it; --classes leaves it out.",
+            some(single),
+        )
+
+
+def require_two_of_each(study: Study) -> None:
+    if single := [name for name, size in zip(study.classes, np.bincount(study.labels), strict=True) if size < 2]:
+        raise DataError(
+            f"the class {some(single)} has one sample, and a gene's score needs two. Leave it out with --classes."
+        )
+
+
+def check_samples(study: Study) -> None:
+    def names(mask: Mask) -> str:
+        return some(study.samples.named(mask))
+
+    if has_gaps(study.values):
+        if (empty := np.isnan(np.fmax.reduce(study.values, axis=0))).any():
+            raise DataError(
+                f"every value is missing for {names(empty)}. Take it out of the file, or leave its class blank."
+            )
+        if (sparse := mostly_missing(study.values)).any():
+            log.warning("Most values are missing for %s. Check for a failed array.", names(sparse))
+    if (flat := constant_samples(study.values)).any():
+        log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
+    _check_for_coded_classes(study)
+
+
+def join_copies(study: Study, *, near: bool) -> Study:
+    joined = study.with_copies_joined(near=near)
+    before, after = (np.bincount(part.samples.patients)[part.samples.patients] for part in (study, joined))
+    if names := study.samples.named(after > before):
+        log.warning(
+            "Some samples are copies or near-copies of others, and are kept together as one patient: %s", some(names)
+        )
+    return joined
+
+
+def _check_for_coded_classes(study: Study) -> None:
+    _, first = np.unique(study.labels, return_index=True)
+    levels = study.values[:, first]
+    rows = np.flatnonzero(np.isin(levels, np.arange(-1, len(first) + 1)).all(axis=1) & (np.ptp(levels, axis=1) > 0))
+    if coded := [study.genes.ids[row] for row in rows if (study.values[row] == levels[row, study.labels]).all()]:
+        log.warning("%s is read as a gene, but only codes the classes. If it is no gene, take it out.", some(coded))

@@ -1,0 +1,151 @@
+"""What the commands that learn have in common: reading a study, settling the recipe, and planning the memory."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.arrays import has_gaps
+from microsvm.engine.fitting import training_set
+from microsvm.engine.preprocessing.features import FeatureCache, Training
+from microsvm.engine.preprocessing.steps import check_steps
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import CLASSIFIERS, SELECTORS, SETTINGS, STEPS, Needs
+from microsvm.engine.selectors.selection import for_single_genes
+from microsvm.engine.study import Study
+from microsvm.engine.svm.solver import preload
+from microsvm.engine.training import Trained, train_model
+from microsvm.engine.validation.cross_validation import FitRecord
+from microsvm.errors import UsageError, blame
+from microsvm.formats.gene_lists import GeneList, fingerprint_columns, read_gene_list
+from microsvm.remarks import log
+from microsvm.report.findings import Table
+from microsvm.report.methods import recipe_line
+from microsvm.runtime.memory import ALWAYS_FITS, free_memory, require_memory
+from microsvm.runtime.workers import Workers
+from microsvm.wording import count
+from microsvm.workflows.common.leaks import fingerprint_of, may_come_from
+from microsvm.workflows.common.reading import read_labelled
+from microsvm.workflows.common.running import Run
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    recipes: list[Recipe]  # settled; they differ in their classifiers only
+    gene_list: GeneList | None
+    workers: Workers
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.recipes[0]
+
+    @property
+    def listed(self) -> int | None:
+        return len(self.gene_list.rows) if self.gene_list else None
+
+    @cached_property
+    def cache(self) -> FeatureCache:
+        return FeatureCache(self.study, self.recipe, self.gene_list.rows if self.gene_list else None)
+
+    @cached_property
+    def everyone(self) -> Training:
+        return training_set(self.cache, np.arange(self.cache.size), self.study.labels)[1]
+
+    def selected_on(self, table: Table) -> Table:
+        """A table of genes, with the columns that say which samples they were chosen on."""
+        fingerprints = [fingerprint_of(self.study), *(self.gene_list.fingerprints if self.gene_list else ())]
+        return table | fingerprint_columns(self.recipe.select, fingerprints, len(table["gene"]))
+
+    def train(self, recipe: Recipe) -> Trained:
+        gene_list = self.gene_list
+        listed_by = gene_list.selector if gene_list and may_come_from(gene_list, self.study) else None
+        if listed_by:
+            log.info("The list may come from these samples, so confidence is also calibrated by selecting in folds.")
+        trained = train_model(self.study, recipe, self.workers, gene_list.rows if gene_list else None, listed_by)
+        remark_on_fits([trained.record])
+        if not trained.is_calibrated:
+            log.warning("There are too few samples to calibrate confidence, so every call will have that of a guess.")
+        fingerprints = tuple(gene_list.fingerprints) if gene_list else ()
+        return replace(trained, model=replace(trained.model, list_fingerprints=fingerprints))
+
+
+def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *, single_genes: bool = False) -> Job:
+    """Read the study. From here on, the engine's data errors are put down to its file."""
+    asked = recipes[0]
+    if "gene_list" in run.given and asked.learner and not asked.selector and asked.genes is not None:
+        raise UsageError(
+            "--genes with --gene-list: add --select to choose among the listed genes, or shorten the list."
+        )
+    if run.flags("select") and not asked.selector and asked.genes not in (None, "all"):
+        raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
+    with _loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
+        study = read_labelled(expression, labels, run.given)
+    gene_list = read_gene_list(run["gene_list"], study.genes) if "gene_list" in run.given else None
+    settled = [recipe.settled(len(study.genes)) for recipe in recipes]
+    if single_genes and asked.normalize is None:
+        settled = [for_single_genes(settled[0], study)]
+    run.enter_context(blame(study.name))
+    job = Job(study, settled, gene_list, run.workers(_workers_that_fit(study, settled)))
+    check_recipes(run, settled, study)
+    if has_gaps(study.values):
+        log.info("Missing cells are filled with their gene's mean over the training samples.")
+    if isinstance(asked.genes, int) and asked.genes > (available := job.listed or len(study.genes)):
+        log.warning("There are only %s, so all are used.", count(available, "gene"))
+    for recipe in settled * (not single_genes and run.command != "select"):
+        log.info("Recipe: %s", recipe_line(recipe, job.listed))
+    return job
+
+
+def check_recipes(run: Run, recipes: Sequence[Recipe], study: Study) -> None:
+    for name in [name for name in run.given if name in SETTINGS]:
+        other, value = SETTINGS[name].only_with or (name, None)
+        users = [recipe for recipe in recipes if any(name in method.options for method in recipe.methods)]
+        if not any(value in (None, recipe[other]) for recipe in users):
+            owners = [key for table in (STEPS, CLASSIFIERS, SELECTORS) for key in table if name in table[key].options]
+            log.warning(
+                "%s has no effect without %s.", *run.flags(name), f"--{other} {value}" if users else " or ".join(owners)
+            )
+    check_steps(study, recipes[0])
+    log.info("Normalisation: %s", ",".join(recipes[0].steps) or "none")
+
+
+def remark_on_cap(where: str = "") -> None:
+    log.warning("The solver stopped at its cap on iterations%s, so scores are approximate. Try a smaller -C.", where)
+
+
+def remark_on_fits(fits: Sequence[FitRecord]) -> None:
+    def where(some_fits: list[FitRecord]) -> str:
+        return f" in {len(some_fits):,} of {len(fits):,} folds" * (len(fits) > 1)
+
+    if capped := [fit for fit in fits if not fit.converged]:
+        remark_on_cap(where(capped))
+    if empty := [fit for fit in fits if fit.crossing and not fit.crossing.above_curve]:
+        log.warning("No gene passes the permutation test%s, so all genes were used.", where(empty))
+
+
+@contextmanager
+def _loading_solver(needed: bool) -> Iterator[None]:
+    """Import scikit-learn, which takes a second, on a spare core while the input is read."""
+    with ExitStack() as stack:
+        if needed:
+            import pyarrow.csv  # noqa: F401  (two threads must not import it at once)
+
+            loader = threading.Thread(target=preload)
+            loader.start()
+            stack.callback(loader.join)
+        yield
+
+
+def _workers_that_fit(study: Study, recipes: Sequence[Recipe]) -> int | None:
+    """Refuse a job that cannot fit in memory; else, how many workers can."""
+    genes, samples = study.values.shape
+    matrix, gram = 8 * genes * samples, 8 * samples**2 * any(recipe.needs(Needs.DISTANCES) for recipe in recipes)
+    copies = max(sum(method.copies for method in recipe.methods) for recipe in recipes) + has_gaps(study.values)
+    shared, each = matrix + gram, int(3 * gram + copies * matrix)
+    require_memory(shared + each, f"a job on {genes:,} genes x {samples:,} samples")
+    return None if each < ALWAYS_FITS else max(1, (free_memory() - shared) // each)

@@ -1,0 +1,83 @@
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import CLASSIFIERS
+from microsvm.engine.study import Study
+from microsvm.engine.trust.calls import Outcome, Thresholds
+from microsvm.engine.validation.comparison import compare_outcomes
+from microsvm.engine.validation.cross_validation import cross_validate
+from microsvm.errors import PlacedError, UsageError
+from microsvm.remarks import log
+from microsvm.report.results.comparison import comparison_findings
+from microsvm.wording import count, some
+from microsvm.workflows.common.calling import call_samples
+from microsvm.workflows.common.folding import check_fold_options, make_folding
+from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.leaks import refuse_selection_on
+from microsvm.workflows.common.options import CompareOptions
+from microsvm.workflows.common.preparing import Job, prepare, remark_on_fits
+from microsvm.workflows.common.reading import read_samples
+from microsvm.workflows.common.results import Result
+from microsvm.workflows.common.running import Run
+
+
+def compare(expression: Data, labels: Labels | None = None, **options: Unpack[CompareOptions]) -> Result:
+    """Run classifiers on identical folds or on one test set, and say which differences are more than noise."""
+    with Run("compare", CompareOptions, options, expression=expression, labels=labels) as run:
+        _check_options(run)
+        thresholds = run.thresholds()
+        recipes = [Recipe.of(run.given, classifier=name) for name in dict.fromkeys(run["classifiers"])]
+        job = prepare(run, expression, labels, recipes)
+        study = job.study
+        if run.flags("test"):
+            new = read_samples(run["test"], run["test_labels"], run.given, genes=study.genes.ids)
+            comparison = compare_outcomes(_on_test_set(job, new, thresholds, run["groups"]), [])
+            findings = comparison_findings(
+                study, job.recipes, job.listed, comparison, {"method": "a separate test set"}, thresholds
+            )
+            return run.finish(Result(findings), [*study.origins, *new.origins])
+        folding, outcomes = make_folding(run, job), []
+        if (folds := sum(map(len, folding.repeats))) < 10 and len(recipes) > 1:
+            log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
+        for recipe in job.recipes:
+            result = cross_validate(
+                job.cache, study.labels, recipe, folding.repeats, job.workers, str(recipe.classifier)
+            )
+            remark_on_fits(result.fits)
+            outcomes.append(result.outcome(study, thresholds))
+        comparison = compare_outcomes(outcomes, folding.repeats)
+        findings = comparison_findings(study, job.recipes, job.listed, comparison, folding.summary, thresholds)
+        findings.tables |= folding.tables(run, study)
+        return run.finish(Result(findings), study.origins)
+
+
+def _check_options(run: Run) -> None:
+    check_fold_options(run)
+    if not run["classifiers"]:
+        raise UsageError(f"--classifiers names none; choose from {', '.join(CLASSIFIERS)}")
+    has_test = bool(run.flags("test"))
+    if has_test and (others := run.flags("folds", "repeats", "no_rebalance", "load_folds", "save_folds")):
+        raise UsageError(f"{others[0]} is for cross-validation, so it cannot go with --test. Leave one out.")
+    if has_test != bool(run.flags("test_labels") or (has_test and run["label_column"])):
+        raise UsageError("--test and --test-labels go together.")
+
+
+def _on_test_set(job: Job, new: Study, thresholds: Thresholds, groups: str | None) -> list[Outcome]:
+    """Each recipe's calls on the test samples. Any that were also in training do not count."""
+    refuse_selection_on(job.gene_list, new)
+    ours, theirs = (set(part.samples.annotations.get(groups or "", ())) for part in (job.study, new))
+    if shared := sorted(ours & theirs):
+        raise PlacedError(
+            f"{new.name}: {count(len(shared), 'group')} of --groups also in the training set ({some(shared)}), so "
+            "the estimates would be optimistic. Keep each patient on one side, and give each an id of its own."
+        )
+    outcomes = [call_samples(job.train(recipe).model, new, thresholds) for recipe in job.recipes]
+    seen = np.any([outcome.in_training for outcome in outcomes], axis=0)
+    if seen.all():
+        raise PlacedError(f"{new.name}: these are all training samples. Leave out --test to cross-validate.")
+    if seen.any():
+        log.warning("The comparison leaves out the %s.", count(int(seen.sum()), "training sample"))
+    return [replace(outcome, truth=np.where(seen, -1, outcome.truth)) for outcome in outcomes]

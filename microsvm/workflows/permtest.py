@@ -1,0 +1,31 @@
+from typing import Unpack
+
+from microsvm.engine.permutation.gene_tests import permutation_test
+from microsvm.engine.recipe import Recipe
+from microsvm.errors import UsageError
+from microsvm.report.results.genes import permutation_findings
+from microsvm.workflows.common.checks import require_two_of_each
+from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.leaks import refuse_selection_on
+from microsvm.workflows.common.options import PermtestOptions
+from microsvm.workflows.common.preparing import prepare, remark_on_cap
+from microsvm.workflows.common.results import Result
+from microsvm.workflows.common.running import Run
+
+
+def permtest(expression: Data, labels: Labels | None = None, **options: Unpack[PermtestOptions]) -> Result:
+    """Test each gene against shuffled labels; with more than two classes, each class against the rest."""
+    with Run("permtest", PermtestOptions, options, expression=expression, labels=labels) as run:
+        if run["C"] == "cv":
+            raise UsageError("permtest needs a number for -C: one tuned to the true labels would favour them.")
+        recipe = Recipe.of(run.given, select=run["method"], genes="all", classifier=None)
+        job = prepare(run, expression, labels, [recipe], single_genes=True)
+        require_two_of_each(job.study)
+        refuse_selection_on(job.gene_list, job.study, "Test all the genes instead.")
+        strata = job.study.samples.batches
+        tests = permutation_test(job.everyone, job.recipe, run["permutations"], strata=strata, workers=job.workers)
+        if not tests.converged:
+            remark_on_cap()
+        findings = permutation_findings(job.study, job.everyone, tests, job.recipe, run["blocks"])
+        findings.table = job.selected_on(findings.table)
+        return run.finish(Result(findings), job.study.origins)

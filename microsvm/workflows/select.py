@@ -1,0 +1,36 @@
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from microsvm.engine.fitting import tune
+from microsvm.engine.recipe import Recipe
+from microsvm.engine.registry import SELECTORS, Needs
+from microsvm.engine.selectors.selection import select_genes
+from microsvm.remarks import log
+from microsvm.report.results.genes import selection_findings
+from microsvm.workflows.common.checks import require_two_of_each
+from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.options import SelectOptions
+from microsvm.workflows.common.preparing import prepare, remark_on_cap
+from microsvm.workflows.common.results import Result
+from microsvm.workflows.common.running import Run
+
+
+def select(expression: Data, labels: Labels | None = None, **options: Unpack[SelectOptions]) -> Result:
+    """Rank the genes that tell the classes apart. To estimate accuracy, use `loocv`, which selects in each fold."""
+    with Run("select", SelectOptions, options, expression=expression, labels=labels) as run:
+        recipe = Recipe.of(run.given, select=run["method"], genes=run["genes"] or "all")
+        if recipe.genes != "cv" and not recipe.open_settings:  # only tuning needs a classifier
+            recipe = replace(recipe, classifier=None)
+        job = prepare(run, expression, labels, [recipe], single_genes=Needs.MOMENTS in SELECTORS[recipe.select].needs)
+        require_two_of_each(job.study)
+        tuned = tune(job.cache, np.arange(job.cache.size), job.study.labels, job.recipe)
+        selection = select_genes(job.everyone, tuned, job.workers)
+        if selection.crossing and not selection.crossing.above_curve:
+            log.warning("No gene passes the permutation test, so the table is empty.")
+        if not selection.converged:
+            remark_on_cap()
+        findings = selection_findings(job.study, job.everyone, selection, job.recipe, tuned)
+        findings.table = job.selected_on(findings.table)
+        return run.finish(Result(findings), job.study.origins)

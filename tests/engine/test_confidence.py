@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from helpers import make_data, predictor_of, recipe_for, study_of, validate
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from microsvm.engine.multiclass import Scores
+from microsvm.engine.trust.confidence import calibrate, held_out_probabilities
+from microsvm.engine.validation.folds import FoldPlan
+
+
+def two_class(scores):
+    return Scores(np.column_stack([-scores, scores]))
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(1, 1), (4, 1), (-1, 1), (1, 1e-9)])
+def test_the_calibration_maximises_its_penalised_likelihood(shift, unit):
+    labels = np.repeat([0, 1], [25, 10])
+    scores = two_class(np.random.default_rng(0).normal(shift * (2 * labels - 1)))
+    targets = np.where(np.eye(2)[labels], 36 / 37, 1 / 37)
+
+    def logits(weights):
+        return weights[0] * scores.by_class + np.log([25.5, 10.5]) + weights[1:]
+
+    def loss(weights):
+        return 0.15 * weights[1:] @ weights[1:] - (targets * log_softmax(logits(weights), axis=1)).sum()
+
+    best = minimize(loss, [1, 0, 0], bounds=[(0, None), (None, None), (None, None)], tol=1e-13).x
+    scaled = Scores(scores.by_class * unit)
+    np.testing.assert_allclose(calibrate(scaled, labels)(scaled), softmax(logits(best), axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("shift", [0, 1, 2])
+@pytest.mark.parametrize("sizes", [(700, 200), (500, 250, 100, 50)])
+def test_confidence_holds_for_each_predicted_class(sizes, shift):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    scores = Scores(np.random.default_rng(0).normal(shift * np.eye(len(sizes))[labels]))
+    confidence = calibrate(scores, labels)(scores)[np.arange(len(labels)), scores.predicted]
+    for label in range(len(sizes)):
+        called = scores.predicted == label
+        assert confidence[called].mean() == pytest.approx(np.mean(labels[called] == label), abs=0.06)
+
+
+def test_calls_of_a_rare_class_on_noise_claim_no_more_than_their_accuracy():
+    gaps = []
+    for seed in range(12):
+        X = np.random.default_rng(seed).normal(size=(90, 60))
+        outcome = validate(X, np.repeat(["A", "B"], [70, 20]), FoldPlan(10))[2]
+        gaps += list((outcome.confidence - outcome.correct)[outcome.predicted == 1])
+    assert len(gaps) > 100
+    assert abs(np.mean(gaps)) < 0.1
+
+
+def test_a_samples_own_label_has_no_say_in_its_confidence():
+    labels = np.arange(20) % 2
+    scores, groups = two_class(np.random.default_rng(0).normal(2 * labels - 1)), np.arange(20) // 2
+    flipped = np.where(groups == 0, 1 - labels, labels)
+    before, after = (held_out_probabilities(scores, given, groups) for given in (labels, flipped))
+    np.testing.assert_allclose(before[:2], after[:2], atol=1e-6)
+    assert not np.allclose(before[2:], after[2:])
+
+
+def test_the_shortcut_in_loocv_is_no_more_optimistic_than_full_nesting():
+    shortcut, nested = [], []
+    for seed in range(12):
+        X, y = make_data(24, 30, shift=seed % 3 * 0.6, seed=seed)
+        study, result, outcome = validate(X, y, FoldPlan(), classifier="wv")
+        shortcut += list(outcome.confidence[0])
+        for sample in range(24):
+            inside = result.folds[0].training(sample)
+            model = predictor_of(study_of(study.values.T[inside], study.labels[inside]), recipe_for(X, classifier="wv"))
+            nested.append(model.predict(study.values[:, [sample]]).confidence[0])
+    assert np.mean(shortcut) <= np.mean(nested) + 0.01
