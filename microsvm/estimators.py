@@ -17,6 +17,7 @@ from microsvm.engine.arrays import Floats, Ints, Mask, codes_of
 from microsvm.engine.fitting import training_set, tune
 from microsvm.engine.preprocessing.features import FeatureCache
 from microsvm.engine.preprocessing.ranks import Rank
+from microsvm.engine.preprocessing.scale import scale_of
 from microsvm.engine.preprocessing.steps import apply_steps, check_steps
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import SELECTORS, SETTINGS, Needs
@@ -66,7 +67,7 @@ class _Learner(_Estimator):
     def _recipe(self, study: Study, **fixed: Any) -> Recipe:
         given = self.get_params()
         given |= {"class_weight": "balanced" if given["balanced"] else "none", "seed": given["random_state"] or 0}
-        recipe = Recipe.of(given | fixed).settled(len(study.values))
+        recipe = Recipe.of(given | fixed).settled(scale_of(study.values))
         check_steps(study, recipe)
         return recipe
 

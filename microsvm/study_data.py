@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from microsvm.engine.arrays import Floats
 from microsvm.formats.frames import to_frame
 from microsvm.workflows.common.checks import join_copies
-from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.options import StudyOptions
 from microsvm.workflows.common.reading import read_samples
 from microsvm.workflows.common.running import Run
@@ -37,7 +37,7 @@ class StudyData:
         return to_frame({"sample": self.samples} | self.annotations).set_index("sample")
 
 
-def read_study(expression: Data, labels: Labels | None = None, **options: Unpack[StudyOptions]) -> StudyData:
+def read_study(expression: Matrices, labels: Labels | None = None, **options: Unpack[StudyOptions]) -> StudyData:
     """Read an expression file of any format that the commands take. The arguments are their input options.
 
     Where there are labels, samples without one are left out.

@@ -1,6 +1,7 @@
 """Running the real command, making small studies, and plain references to compare with."""
 
 import io
+import shutil
 import subprocess
 import sys
 from itertools import combinations
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import norm, rankdata
 from sklearn.svm import SVC
@@ -15,6 +17,7 @@ from sklearn.svm import SVC
 from microsvm.engine.arrays import codes_of
 from microsvm.engine.fitting import training_set
 from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.scale import scale_of
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.study import Genes, Samples, Study
 from microsvm.engine.training import train_model
@@ -43,6 +46,17 @@ def table(source):
     """From a finished command's output, or from a path."""
     text = source.stdout if hasattr(source, "stdout") else Path(source).read_text()
     return pd.read_csv(io.StringIO(text), sep="\t", keep_default_na=False, float_precision="round_trip")
+
+
+def in_r(package, script):
+    if not shutil.which("Rscript"):
+        pytest.skip(f"needs Rscript with the {package} package")
+    done = subprocess.run(
+        ["Rscript", "-e", f"suppressMessages(library({package})); {script}"], capture_output=True, text=True
+    )
+    if "there is no package called" in done.stderr:
+        pytest.skip(f"needs R's {package} package")
+    assert done.returncode == 0, done.stderr
 
 
 def shared_study(shared, name):
@@ -78,7 +92,7 @@ def predictor_of(study, recipe):
 
 
 def recipe_for(X, normalize=None, **options):
-    return Recipe.of({"normalize": normalize, **options}).settled(X.shape[1])
+    return Recipe.of({"normalize": normalize, **options}).settled(scale_of(X.T))
 
 
 def training_of(X, y, groups=None, **options):

@@ -1,18 +1,21 @@
 """Results on the real studies and files. They need MICROSVM_SHARED; the comparisons with R need Rscript."""
 
 import io
-import shutil
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SAMPLES, run, shared_study, table, training_of, validate
+from helpers import SAMPLES, in_r, run, shared_study, table, training_of, validate
 
+import microsvm
 from microsvm import SVMClassifier, read_study
 from microsvm.engine.permutation.gene_tests import permutation_test
+from microsvm.engine.trust.copies import near_copies
 from microsvm.engine.validation.folds import FoldPlan
+from microsvm.errors import DataError
 from microsvm.formats.matrices.expression import read_expression
+from microsvm.workflows.common.reading import read_samples
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -97,6 +100,8 @@ def test_gene_tests_agree_with_genepatterns(shared):
         shared / "formats/golub/all_aml_test.cls",
         "--method",
         "t",
+        "--normalize",
+        "none",
         "--positive",
         "ALL",
     ]
@@ -112,13 +117,11 @@ def test_gene_tests_agree_with_genepatterns(shared):
 
 
 def test_gene_tests_agree_with_multtest_and_r_reads_our_files(shared):
-    if not shutil.which("Rscript"):
-        pytest.skip("needs Rscript with the multtest package")
     run("normalize", SAMPLES / "golub_train.gct", "--normalize", "none", "-o", "golub.tsv")
-    script = """suppressMessages(library(multtest)); x <- as.matrix(read.delim("golub.tsv", row.names = 1))
+    script = """x <- as.matrix(read.delim("golub.tsv", row.names = 1))
         invisible(capture.output(r <- mt.maxT(x, rep(0:1, c(18, 8)), B = 10000)))
         r$fdr <- p.adjust(r$rawp, "BH"); write.csv(r, "theirs.csv")"""
-    subprocess.run(["Rscript", "-e", script], check=True)
+    in_r("multtest", script)
     theirs = pd.read_csv("theirs.csv", index_col=0)
     ours = (
         table(run("permtest", "golub.tsv", "-l", SAMPLES / "golub_train.cls", "--method", "t"))
@@ -146,16 +149,33 @@ def test_the_tree_has_several_levels_on_an_outcome_study(shared):
     assert table(run("svmtree", *shared_study(shared, "pomeroy_outcome"))).leaf.str.count("/").max() >= 3
 
 
-def test_every_real_file_is_read_or_refused_for_a_reason(shared):
-    reasons = {".odf": "ODF file", ".gz": "table is empty"}
-    files = [
-        path for path in sorted((shared / "formats").glob("*/*")) if path.parent.name not in ("rnaseq", "platforms")
-    ]
-    files = [path for path in files if not path.name.startswith(("GDS", "GSE20437"))]
+def test_every_real_file_is_read_or_refused_by_its_formats_name(shared):
+    files = [path for path in sorted((shared / "formats").rglob("*.*")) if path.name != "README.md"]
     for path in files:
-        done = run("inspect", path, code=int(path.suffix in reasons))
-        assert reasons[path.suffix] in done.stderr if done.returncode else "\nsamples\t" in done.stdout
-    assert len(files) > 25
+        if path.suffix == ".odf" or path.name.startswith("GSE99709"):
+            with pytest.raises(DataError, match=r"ODF file|GEO keeps the values"):
+                microsvm.inspect(path)
+            continue
+        kind = "gene map" if path.parent.name == "platforms" else "labels" if "cls" in path.name else "expression"
+        assert microsvm.inspect(path).table.value[0] == kind, path
+    assert len(files) > 45
+
+
+def test_htseq_files_go_from_a_glob_to_calls(shared):
+    Path("sheet.csv").write_text(
+        "run,class\n" + "".join(f"SRR10395{n:02},{'dex' if n % 2 else 'none'}\n" for n in range(8, 22))
+    )
+    assert table(run("loocv", *sorted(shared.glob("formats/rnaseq/htseq/*.txt")), "-l", "sheet.csv")).correct.sum() == 8
+
+
+def test_no_two_patients_are_taken_for_copies(shared):
+    for path in [*shared.glob("data/*.gz"), *shared.glob("cohorts/*/*_samples.tsv")]:
+        pair = (path, str(path)[:-6] + "cls") if path.suffix == ".gz" else (str(path)[:-12] + ".tsv.gz", path)
+        study = read_samples(*pair, {"groups": "none"})
+        # Su's study has one array twice.
+        assert len(study.samples) - len(set(near_copies(study.values, study.labels))) == (
+            path.name == "su_samples.tsv"
+        ), path
 
 
 def test_a_geo_series_gives_labels_and_patients(shared):

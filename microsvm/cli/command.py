@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from microsvm.engine.option import Option
+from microsvm.workflows.common.inputs import Paths
 from microsvm.workflows.common.options import options_of
 
 SECTIONS = (
@@ -64,6 +65,12 @@ def command(
             for key, value in settings.items()
             if context.get_parameter_source(key) != ParameterSource.DEFAULT
         }
+        given = {
+            key: Paths(value)
+            if isinstance(value, tuple) and (key not in options or options[key].kind is Path)
+            else value
+            for key, value in given.items()
+        }
         if not to_stdout and "output" not in given:
             raise click.UsageError("Missing option '-o' / '--output'.")
         use_terminal(quiet=quiet)
@@ -77,7 +84,13 @@ def command(
         )
     }
     parameters: list[click.Parameter] = [
-        click.Argument([word], metavar=word.replace("expression", "expr").upper(), type=FILE)
+        click.Argument(
+            [word],
+            metavar=word.upper().replace("EXPRESSION", "EXPR..."),
+            type=FILE,
+            nargs=-1 if word == "expression" else 1,
+            required=True,
+        )
         for word in arguments.split()
     ]
     parameters += [_parameter(key, option) for key, option in options.items()]

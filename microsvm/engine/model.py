@@ -8,6 +8,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
 from microsvm.engine.classifiers.base import Classifier, Queries, observed_share
 from microsvm.engine.preprocessing.ranks import Rank
+from microsvm.engine.preprocessing.sequencing import FlooredRank
 from microsvm.engine.preprocessing.steps import Keep, Step, apply_steps
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import Needs
@@ -75,7 +76,7 @@ class Predictor:
 
 
 def marker_ranks(values: Floats, normalised: Floats, steps: Sequence[Step]) -> Floats:
-    is_ranked = [type(step) for step in steps if not isinstance(step, Keep)] == [Rank]
+    is_ranked = [type(step) for step in steps if not isinstance(step, Keep)] in ([Rank], [FlooredRank])
     return normalised if is_ranked and len(normalised) >= FEWEST_GENES_FOR_RANKS else apply_steps([Rank()], values)
 
 

@@ -43,7 +43,11 @@ class Option:
         if self.many or self.pair:
             items = [value] if isinstance(value, str | Real) else list(value)
             if isinstance(value, Mapping):
-                items = [f"{key}={item}" for key, item in value.items()]
+                items = [
+                    f"{key}={item}"
+                    for key, one in value.items()
+                    for item in (one if isinstance(one, list | tuple | set) else [one])
+                ]
             if self.pair and len(items) != 2:
                 raise UsageError(f"{self.flag(name)} takes two values, {self.metavar}.")
             return tuple(self._one(name, item) for item in items)

@@ -62,6 +62,35 @@ class RecipeFields(SelectingFields, total=False):
     ]
 
 
+@stored("scale")
+@dataclass(frozen=True)
+class Scale:
+    """What a matrix holds."""
+
+    gene_count: int = 0
+    # counts, abundances (TPM or FPKM), logged counts (of either), intensities or logarithms
+    kind: str = "intensities"
+    gaps_are_low: bool = False  # a missing value is one that was too low to measure
+
+    @property
+    def is_logged(self) -> bool:
+        return self.kind in ("logged counts", "logarithms")
+
+    @property
+    def is_sequencing(self) -> bool:
+        return self.kind in ("counts", "abundances", "logged counts")
+
+    @property
+    def depends_on_depth(self) -> bool:
+        return self.is_sequencing or self.gaps_are_low
+
+    @property
+    def default_steps(self) -> tuple[str, ...]:
+        if self.gene_count >= FEWEST_GENES_FOR_RANKS:
+            return ("floored-rank",) if self.depends_on_depth else ("rank",)
+        return ("logcpm", "gene-z") if self.kind == "counts" else ("gene-z",)
+
+
 @stored("recipe")
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -75,6 +104,7 @@ class Recipe:
     multiclass: str = "ova"
     class_weight: str = "none"
     seed: int = 0
+    scale: Scale = Scale()  # of the training values, once it is settled
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the options that the methods declare
 
     @classmethod
@@ -98,18 +128,22 @@ class Recipe:
         return SETTINGS[name].grid[len(SETTINGS[name].grid) // 2] if self[name] == "cv" else self[name]
 
     def as_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "settings"}
-        return own | {name: self[name] for name in SETTINGS}
+        own = {name: value for name, value in vars(self).items() if name not in ("settings", "scale")}
+        return (
+            own
+            | {"values": self.scale.kind, "gaps_are_low": self.scale.gaps_are_low}
+            | {name: self[name] for name in SETTINGS}
+        )
 
-    def settled(self, gene_count: int) -> "Recipe":
-        """The recipe with its defaults filled in for a file of `gene_count` genes."""
-        default_steps = ("rank",) if gene_count >= FEWEST_GENES_FOR_RANKS else ("gene-z",)
-        steps = default_steps if self.normalize is None else self.normalize
+    def settled(self, scale: Scale) -> "Recipe":
+        """The recipe with its defaults filled in for these values."""
+        steps = scale.default_steps if self.normalize is None else self.normalize
         select = "s2n" if self.select == "none" and self.genes not in (None, "all") else self.select
         recipe = replace(
             self,
             normalize=tuple(step for step in steps if step != "none"),
             select=select,
+            scale=scale,
             genes=None if select == "none" else self.genes or DEFAULT_GENES,
         )
         # A model keeps its settings, whatever the defaults later become.

@@ -147,6 +147,24 @@ WEIGHTS = "permutation.gene_statistics:WeightStatistic"
 # A subclass of `Step`.
 STEPS = {
     "rank": Method("preprocessing.ranks:Rank", "converted to normal scores of their ranks within each sample", _RANKS),
+    "floored-rank": Method(
+        "preprocessing.sequencing:FlooredRank",
+        "converted to normal scores of their ranks within each sample, with the genes that the shallowest training "
+        "sample could not measure tied at the bottom",
+        _RANKS | Needs.TRAINING,
+    ),
+    "expressed": Method(
+        "preprocessing.sequencing:Expressed",
+        "filtered to genes with 10 reads at the shallowest sample's depth",
+        Needs.TRAINING | Needs.WHOLE_ARRAY,
+        copies=1,
+    ),
+    "logcpm": Method(
+        "preprocessing.sequencing:LogCpm",
+        "converted to log2 counts per million after TMM normalisation",
+        Needs.TRAINING | Needs.WHOLE_ARRAY,
+        copies=2,
+    ),
     "clip": Method(
         "preprocessing.arithmetic:Clip", "clipped to the range {floor:g} to {ceiling:g}", options=declared(ClipOptions)
     ),

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Genes:
     descriptions: tuple[str, ...]  # empty where there is none
     # For a repeated id, a digest of where the row stood among the others; else empty.
     anchors: tuple[str, ...]
+    symbols: tuple[str, ...] = ()  # none, or one for each gene, which is empty where it is not known
 
     @classmethod
     def of(cls, ids: Sequence[str], descriptions: Sequence[str] = ()) -> "Genes":
@@ -90,7 +91,7 @@ class Origin:
 
     name: str
     checksum: str = ""  # SHA-256; empty for data in memory
-    format: str = ""
+    layout: Mapping[str, Any] = field(default_factory=dict)  # how a matrix was read
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,14 @@ class Study:
         if np.array_equal(columns, np.arange(len(self.samples))):
             return self
         return replace(self, values=self.values[:, columns], samples=self.samples.take(columns))
+
+    def with_layout(self, **facts: Any) -> "Study":
+        """Recording more about how the matrix was read. Lists add to those that are there."""
+        first, *others = self.origins
+        facts = {
+            key: first.layout.get(key, []) + fact if isinstance(fact, list) else fact for key, fact in facts.items()
+        }
+        return replace(self, origins=(replace(first, layout={**first.layout, **facts}), *others))
 
     def labelled(self, labels: Sequence[str]) -> "Study":
         """ "" is no class. The last class is the positive one."""

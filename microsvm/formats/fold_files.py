@@ -7,7 +7,8 @@ import numpy as np
 from microsvm.engine.study import Study
 from microsvm.engine.validation.folds import Folds
 from microsvm.errors import DataError, blame
-from microsvm.formats.names import match_names, repeated, sample_key
+from microsvm.formats.name_matching import match_samples
+from microsvm.formats.names import repeated
 from microsvm.formats.sources import display_name
 from microsvm.formats.text.sheets import Sheet, read_sheet
 from microsvm.wording import some
@@ -54,7 +55,7 @@ def _folds(rows: list[tuple[str, ...]], study: Study) -> Folds:
     names = [row[0] for row in rows]
     if twice := repeated(names):
         raise DataError(f"it gives {some(twice)} more than one fold in a repeat. Keep one row for each.")
-    places = match_names(study.samples.names, names, sample_key)
+    places = match_samples(study.samples.names, names)
     ours = [("", "", "") if place is None else rows[place] for place in places]
     if absent := [sample for sample, row in zip(study.samples.names, ours, strict=True) if not row[1]]:
         raise DataError(f"it gives no fold for {some(absent)}. Add a row for every sample in each repeat.")

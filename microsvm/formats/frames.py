@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from microsvm.formats.names import tidy
+from microsvm.formats.names import tidy, tidy_all
 
 if TYPE_CHECKING:
     import pandas
@@ -21,6 +21,8 @@ def cells_of(items: Any) -> list[str]:
     import pandas
 
     series = pandas.Series(items, dtype=object)
+    if pandas.api.types.infer_dtype(series, skipna=False) == "string":
+        return tidy_all(series.tolist())
     return [
         "" if missing else repr(float(item)).removesuffix(".0") if isinstance(item, float) else tidy(str(item))
         for item, missing in zip(series, series.isna(), strict=True)

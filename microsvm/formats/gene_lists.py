@@ -21,7 +21,8 @@ from microsvm.engine.study import Genes
 from microsvm.engine.trust.fingerprints import Fingerprint
 from microsvm.errors import DataError, blame
 from microsvm.formats.frames import is_path
-from microsvm.formats.names import heading_key, match_names, r_spelling
+from microsvm.formats.name_matching import GENE_KEYS, match_names
+from microsvm.formats.names import heading_key
 from microsvm.formats.sources import display_name
 from microsvm.formats.text.sheets import read_sheet
 from microsvm.remarks import log
@@ -73,11 +74,12 @@ def read_gene_list(path: Any, genes: Genes) -> GeneList:
         listed = list(dict.fromkeys(row[place] for row in rows if row[place]))
         if not listed:
             raise DataError("it lists no genes. Give one id on each line, or a table from `microsvm select`.")
-        found = match_names(listed, genes.ids, r_spelling)
+        found = match_names(listed, genes.ids, *GENE_KEYS, strict=False)
         if absent := [name for name, row in zip(listed, found, strict=True) if row is None]:
             raise DataError(
                 f"the expression file lacks {len(absent):,} of its {count(len(listed), 'gene')}: {some(absent)}. "
-                "Take them off the list, or check that both use the same kind of id."
+                "Take them off the list, or check that both use the same kind of id: the file has "
+                f"{some(genes.ids, 3)}."
             )
     if has_header and "significant" in keys:
         flags = [row[keys.index("significant")].lower() for row in rows]

@@ -5,13 +5,13 @@ import numpy as np
 from microsvm.engine.arrays import Ints
 from microsvm.engine.study import Genes, repeated_rows
 from microsvm.errors import DataError
-from microsvm.formats.names import match_names, r_spelling
+from microsvm.formats.name_matching import GENE_KEYS, match_names
 from microsvm.wording import some
 
 
 def find_genes(wanted: Genes, offered: Genes) -> Ints:
     """Each wanted gene's row among those offered, or -1 where it is absent."""
-    rows = match_names(wanted.ids, offered.ids, r_spelling)
+    rows = match_names(wanted.ids, offered.ids, *GENE_KEYS, strict=False)
     if any(wanted.anchors) or any(offered.anchors):
         ours, theirs = repeated_rows(wanted.ids), repeated_rows(offered.ids)
         for place, row in enumerate(rows):

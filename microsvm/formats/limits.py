@@ -7,6 +7,7 @@ MOST_SAMPLES = 50_000
 MOST_CELLS = 4_000_000_000
 MOST_CLASSES = 500
 LONGEST_LINE = 64_000_000
+MOST_BLANK_LINES = 1_100_000  # a spreadsheet may pad a table to its last row
 LONGEST_NAME = 1000
 LARGEST_VALUE = 1e30
 # Real tables shrink by a factor of 2 to 50. The limit applies once UNPACKED_FREELY bytes have come out.

@@ -1,15 +1,25 @@
-"""Names of genes, samples and classes: tidied on the way in, kept as text on the way out, matched between files."""
+"""Names of genes, samples and classes: tidied on the way in, and kept as text on the way out."""
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from microsvm.errors import DataError
 from microsvm.wording import printable
 
 # What stands for "no value", in lower case.
-MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?"})
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", ".", "--", "---", "[not available]"}
+)
+_PLACEHOLDER = re.compile(
+    r"\[.*(not |unknown|discrepan|pending|missing|completed).*\]|'?--+|n\.a\.?|n\.d\.?|-666(\.0+)?|unk(nown)?|missing|"
+    r"no data|"
+    r"not[ _](reported|available|applicable|evaluated|known|determined|specified|done|assessed|recorded|provided|"
+    r"collected|performed|tested)"
+)
+# The annotation that names each sample's file.
+FILE_COLUMN = "file"
 
 # A spreadsheet would run these as formulas. A number, or a run of signs alone, is harmless.
 _FORMULA = re.compile(r"'*(?:[=@]|[+-](?![-+]*$|\d*\.?\d+$))")
@@ -21,6 +31,28 @@ def tidy(cell: str) -> str:
     if not (name.isascii() and name.isprintable()):
         name = printable(unicodedata.normalize("NFC", name).replace("\xa0", " ").strip("\ufeff\u200b "))
     return name[1:] if name[:1] == "'" and _FORMULA.match(name) else name
+
+
+def tidy_all(cells: Sequence[str]) -> list[str]:
+    """Most columns need no tidying, which one look at them all shows."""
+    text = "|".join(cells)
+    is_tidy = text.isascii() and text.isprintable() and not any(mark in f"|{text}|" for mark in ("| ", " |", "|'"))
+    return list(cells) if is_tidy else [tidy(cell) for cell in cells]
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether a cell of a sample table stands for "not known"."""
+    return cell.lower() in MISSING or bool(_PLACEHOLDER.fullmatch(cell.lower()))
+
+
+def require_decoded(names: Sequence[str]) -> None:
+    """A byte that is not UTF-8 does no harm, except in a name that is used."""
+    if "\ufffd" in "".join(names):
+        name = next(name for name in names if "\ufffd" in name)
+        raise DataError(
+            f"the name '{name[:60]}' is not UTF-8 text. Save the file as 'CSV UTF-8', or convert it with iconv -t "
+            "utf-8."
+        )
 
 
 def defuse(name: str) -> str:
@@ -47,37 +79,5 @@ def one_spelling(names: Sequence[str]) -> list[str]:
     return [chosen[name] for name in names]
 
 
-def r_spelling(name: str) -> str:
-    """Equal for a name and for what R's `make.names` turns it into."""
-    return re.sub(r"^X(?=[\d._])", "", re.sub(r"\W", ".", name))
-
-
-def sample_key(name: str) -> str:
-    """Also blind to letter case, and to the leading zeros that a spreadsheet drops."""
-    key = r_spelling(name.upper())
-    return key.lstrip("0") if key.isdigit() else key
-
-
-def match_names(wanted: Sequence[str], offered: Sequence[str], key: Callable[[str], str]) -> list[int | None]:
-    """Each wanted name's first place among those offered: as spelled, else by `key` where that is one-to-one."""
-    first = {name: place for place, name in reversed(list(enumerate(offered)))}
-    if unmatched := set(wanted) - first.keys():
-        spare = _by_key(first.keys() - set(wanted), key)
-        for shared, names in _by_key(unmatched, key).items():
-            if len(names) == len(spare[shared]) == 1:
-                first[names[0]] = first[spare[shared][0]]
-            elif spare[shared]:
-                ours, theirs = (" and ".join(f"'{name}'" for name in side) for side in (names, spare[shared]))
-                raise DataError(f"{theirs} cannot be paired one-to-one with {ours}. Spell them alike in both files.")
-    return [first.get(name) for name in wanted]
-
-
 def repeated(names: Iterable[str]) -> list[str]:
     return [name for name, times in Counter(names).items() if times > 1]
-
-
-def _by_key(names: Iterable[str], key: Callable[[str], str]) -> defaultdict[str, list[str]]:
-    groups = defaultdict(list)
-    for name in sorted(names):
-        groups[key(name)].append(name)
-    return groups

@@ -14,6 +14,7 @@ from microsvm.errors import DataError, blame
 from microsvm.formats.frames import FRAME, is_path
 from microsvm.formats.limits import check_expansion
 from microsvm.runtime.memory import require_memory
+from microsvm.wording import printable
 
 ZIP_MAGIC = b"PK\x03\x04"
 
@@ -52,15 +53,15 @@ class Source:
     def __init__(self, name: str, stream: io.BufferedReader, meter: _Meter) -> None:
         self.name = name
         self.stream = stream
-        self.text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+        self.text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
         self.head = stream.peek(4096)
         self._meter = meter
 
     def read_all(self) -> bytes:
         parts = []
-        while part := self.stream.read(1 << 26):
+        while part := self.stream.read(1 << 22):
             parts.append(part)
-            require_memory(len(parts) << 26, "reading it")
+            require_memory(len(parts) << 22, "reading it")
         return b"".join(parts)
 
     def checksum(self) -> str:
@@ -71,7 +72,7 @@ class Source:
 
 
 def display_name(path: Any) -> str:
-    return FRAME if not is_path(path) else "standard input" if path == "-" else os.fspath(path)
+    return FRAME if not is_path(path) else "standard input" if path == "-" else printable(os.fspath(path))
 
 
 @contextmanager

@@ -73,6 +73,12 @@ class Findings:
     origins: list[Origin] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def layouts(self) -> list[Any]:
+        """How each matrix was read. Of files that were read alike, only the first is named."""
+        distinct = {repr(origin.layout): origin for origin in reversed(self.origins) if origin.layout}
+        return [{"file": origin.name, **origin.layout} for origin in reversed(distinct.values())]
+
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"

@@ -81,6 +81,17 @@ def _signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """For library code that may never return to Python, where no handler of ours would run. It must write no file."""
+    ours = [number for number in STOP_SIGNALS if callable(signal.getsignal(number))]
+    is_command = signal.SIGTERM in ours and threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        for number in ours * is_command:
+            stack.callback(signal.signal, number, signal.signal(number, signal.SIG_DFL))
+        yield
+
+
 def _serve(task: Callable[[int], Any], pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

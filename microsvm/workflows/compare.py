@@ -15,7 +15,7 @@ from microsvm.report.results.comparison import comparison_findings
 from microsvm.wording import count, some
 from microsvm.workflows.common.calling import call_samples
 from microsvm.workflows.common.folding import check_fold_options, make_folding
-from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.options import CompareOptions
 from microsvm.workflows.common.preparing import Job, prepare, remark_on_fits
@@ -24,7 +24,7 @@ from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
 
-def compare(expression: Data, labels: Labels | None = None, **options: Unpack[CompareOptions]) -> Result:
+def compare(expression: Matrices, labels: Labels | None = None, **options: Unpack[CompareOptions]) -> Result:
     """Run classifiers on identical folds or on one test set, and say which differences are more than noise."""
     with Run("compare", CompareOptions, options, expression=expression, labels=labels) as run:
         _check_options(run)

@@ -1,7 +1,7 @@
 from typing import Unpack
 
 from microsvm.engine.preprocessing.features import FeatureCache
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import Recipe, Scale
 from microsvm.engine.training import stand_in
 from microsvm.engine.validation.chance import Chance, shuffled_accuracies
 from microsvm.engine.validation.cross_validation import cross_validate
@@ -10,19 +10,19 @@ from microsvm.engine.validation.metrics import estimates
 from microsvm.errors import UsageError
 from microsvm.report.results import validation as report
 from microsvm.workflows.common.folding import check_fold_options, make_folding
-from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.options import LoocvOptions
 from microsvm.workflows.common.preparing import prepare, remark_on_fits
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
 
-def loocv(expression: Data, labels: Labels | None = None, **options: Unpack[LoocvOptions]) -> Result:
+def loocv(expression: Matrices, labels: Labels | None = None, **options: Unpack[LoocvOptions]) -> Result:
     """Estimate accuracy by cross-validation. Normalisation, gene selection and tuning are redone in every fold."""
     with Run("loocv", LoocvOptions, options, expression=expression, labels=labels) as run:
         check_fold_options(run)
         thresholds, recipe = run.thresholds(), Recipe.of(run.given)
-        if run["gene_stability"] and not recipe.settled(0).selector:
+        if run["gene_stability"] and not recipe.settled(Scale()).selector:
             raise UsageError("--gene-stability needs genes to be selected. Add --select.")
         job = prepare(run, expression, labels, [recipe])
         folding, study, recipe, workers = make_folding(run, job), job.study, job.recipe, job.workers

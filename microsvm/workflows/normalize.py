@@ -4,18 +4,20 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from microsvm.engine.preprocessing.scale import scale_of
 from microsvm.engine.preprocessing.steps import Lesson, fit_steps, surviving_genes
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import STEPS, Needs
 from microsvm.engine.study import Study
 from microsvm.errors import blame
-from microsvm.formats.gene_maps import collapse, read_probe_map
+from microsvm.formats.gene_maps import collapse, read_gene_map
 from microsvm.formats.outputs import Writer
 from microsvm.formats.tables import matrix_format, write_matrix
 from microsvm.remarks import log
 from microsvm.report.findings import Findings
 from microsvm.report.results.matrices import normalisation_findings
-from microsvm.workflows.common.inputs import Data
+from microsvm.wording import count
+from microsvm.workflows.common.inputs import Matrices
 from microsvm.workflows.common.options import NormalizeOptions
 from microsvm.workflows.common.preparing import check_recipes
 from microsvm.workflows.common.reading import read_samples
@@ -44,17 +46,19 @@ class Matrix(Result):
         return super().writers(paths) | {"output": partial(write_matrix, self._study, kind=self._kind)}
 
 
-def normalize(expression: Data, **options: Unpack[NormalizeOptions]) -> Matrix:
+def normalize(expression: Matrices, **options: Unpack[NormalizeOptions]) -> Matrix:
     """Normalise a matrix. The other functions normalise by themselves, so give them the original."""
     with Run("normalize", NormalizeOptions, options, expression=expression) as run:
         kind = run["format"] or matrix_format(run.paths.get("output", ""))
-        probe_map = read_probe_map(run["collapse"]) if "collapse" in run.given else None
+        probe_map = read_gene_map(run["collapse"]) if "collapse" in run.given else None
         before = read_samples(expression, None, run.given)
-        recipe = Recipe.of(run.given, classifier=None).settled(len(before.genes))
+        recipe = Recipe.of(run.given, classifier=None).settled(scale_of(before.values))
         with blame(before.name):
             check_recipes(run, [recipe], before)
             steps, values = fit_steps(recipe.steps, Lesson(before.values, np.arange(len(before.samples)), None), recipe)
             after = before.with_genes(surviving_genes(steps, len(before.genes)), values)
+            if dropped := len(before.genes) - len(after.genes):
+                log.warning("Left out %s that the steps filter out.", count(dropped, "gene"))
             after = collapse(after, probe_map, run["collapse_by"]) if probe_map else after
         if learned := [step for step in recipe.steps if Needs.TRAINING in STEPS[step].needs]:
             log.info(

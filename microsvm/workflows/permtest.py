@@ -5,7 +5,7 @@ from microsvm.engine.recipe import Recipe
 from microsvm.errors import UsageError
 from microsvm.report.results.genes import permutation_findings
 from microsvm.workflows.common.checks import require_two_of_each
-from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.options import PermtestOptions
 from microsvm.workflows.common.preparing import prepare, remark_on_cap
@@ -13,7 +13,7 @@ from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
 
-def permtest(expression: Data, labels: Labels | None = None, **options: Unpack[PermtestOptions]) -> Result:
+def permtest(expression: Matrices, labels: Labels | None = None, **options: Unpack[PermtestOptions]) -> Result:
     """Test each gene against shuffled labels; with more than two classes, each class against the rest."""
     with Run("permtest", PermtestOptions, options, expression=expression, labels=labels) as run:
         if run["C"] == "cv":

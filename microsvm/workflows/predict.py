@@ -6,7 +6,7 @@ from microsvm.formats.models.file import read_model
 from microsvm.remarks import log
 from microsvm.report.results.calls import prediction_findings
 from microsvm.workflows.common.calling import call_samples
-from microsvm.workflows.common.inputs import Data, File, Labels
+from microsvm.workflows.common.inputs import File, Labels, Matrices
 from microsvm.workflows.common.options import PredictOptions
 from microsvm.workflows.common.reading import read_samples
 from microsvm.workflows.common.results import Model, Result
@@ -14,7 +14,7 @@ from microsvm.workflows.common.running import Run
 
 
 def predict(
-    model: Model | File, expression: Data, labels: Labels | None = None, **options: Unpack[PredictOptions]
+    model: Model | File, expression: Matrices, labels: Labels | None = None, **options: Unpack[PredictOptions]
 ) -> Result:
     """Call new samples. With their true classes, also say how accurate the calls were."""
     with Run("predict", PredictOptions, options, model=model, expression=expression, labels=labels) as run:

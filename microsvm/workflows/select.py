@@ -10,14 +10,14 @@ from microsvm.engine.selectors.selection import select_genes
 from microsvm.remarks import log
 from microsvm.report.results.genes import selection_findings
 from microsvm.workflows.common.checks import require_two_of_each
-from microsvm.workflows.common.inputs import Data, Labels
+from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.options import SelectOptions
 from microsvm.workflows.common.preparing import prepare, remark_on_cap
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
 
-def select(expression: Data, labels: Labels | None = None, **options: Unpack[SelectOptions]) -> Result:
+def select(expression: Matrices, labels: Labels | None = None, **options: Unpack[SelectOptions]) -> Result:
     """Rank the genes that tell the classes apart. To estimate accuracy, use `loocv`, which selects in each fold."""
     with Run("select", SelectOptions, options, expression=expression, labels=labels) as run:
         recipe = Recipe.of(run.given, select=run["method"], genes=run["genes"] or "all")

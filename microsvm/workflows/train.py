@@ -8,14 +8,14 @@ from microsvm.formats.models.file import read_model
 from microsvm.remarks import log
 from microsvm.report.findings import Findings, Grid
 from microsvm.report.results.models import model_facts, training_findings
-from microsvm.workflows.common.inputs import Data, File, Labels
+from microsvm.workflows.common.inputs import File, Labels, Matrices
 from microsvm.workflows.common.options import TrainOptions
 from microsvm.workflows.common.preparing import prepare
 from microsvm.workflows.common.results import Model
 from microsvm.workflows.common.running import Run
 
 
-def train(expression: Data, labels: Labels | None = None, **options: Unpack[TrainOptions]) -> Model:
+def train(expression: Matrices, labels: Labels | None = None, **options: Unpack[TrainOptions]) -> Model:
     """Fit a classifier on all the samples. To learn how accurate it is, call `loocv` with the same options."""
     with Run("train", TrainOptions, options, expression=expression, labels=labels) as run:
         check_model_output(run)

@@ -282,7 +282,6 @@ def test_awkward_studies_are_handled_and_said():
         "20 missing cells",
         "one sample has the class 'C'",
         "only 25 genes",
-        "'g0000' is read as a gene",
         "only 9 samples",
         "--degree has no effect",
     ):

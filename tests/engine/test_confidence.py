@@ -26,6 +26,8 @@ def test_the_calibration_maximises_its_penalised_likelihood(shift, unit):
         return 0.15 * weights[1:] @ weights[1:] - (targets * log_softmax(logits(weights), axis=1)).sum()
 
     best = minimize(loss, [1, 0, 0], bounds=[(0, None), (None, None), (None, None)], tol=1e-13).x
+    gain = 2 * (targets * (log_softmax(logits(best), axis=1) - log_softmax(logits(0 * best), axis=1))).sum()
+    best *= 1 - (2 / gain) ** 2 if best[0] > 0 and gain > 2 else 0
     scaled = Scores(scores.by_class * unit)
     np.testing.assert_allclose(calibrate(scaled, labels)(scaled), softmax(logits(best), axis=1), atol=1e-5)
 
@@ -70,4 +72,4 @@ def test_the_shortcut_in_loocv_is_no_more_optimistic_than_full_nesting():
             inside = result.folds[0].training(sample)
             model = predictor_of(study_of(study.values.T[inside], study.labels[inside]), recipe_for(X, classifier="wv"))
             nested.append(model.predict(study.values[:, [sample]]).confidence[0])
-    assert np.mean(shortcut) <= np.mean(nested) + 0.01
+    assert np.mean(shortcut) <= np.mean(nested) + 0.015

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from microsvm.errors import DataError
-from microsvm.formats.gene_maps import collapse, read_probe_map
+from microsvm.formats.gene_maps import collapse, read_gene_map
 from microsvm.formats.matrices.expression import read_expression
 from microsvm.formats.matrices.matrix import Expected, matrix_study
 from microsvm.formats.names import tidy
@@ -220,7 +220,7 @@ names = st.text("ab1 ,;\"'=+-@#.é\t\x1b", min_size=1, max_size=6).map(tidy).fil
 )
 def test_writing_and_reading_back_is_lossless(values, genes, samples, kind):
     stream = io.BytesIO()
-    write_matrix(matrix_study("", values, genes, samples, genes), stream, kind)
+    write_matrix(matrix_study("", values, genes, samples, {"description": genes}), stream, kind)
     back = read(stream.getvalue())
     assert names_of(back) == (genes, samples)
     assert b"\x1b" not in stream.getvalue()
@@ -251,6 +251,6 @@ def test_a_mutated_file_gives_a_whole_matrix_or_a_clean_error(name, edits):
 @pytest.mark.parametrize("method", ["mean", "median", "max"])
 def test_collapsing_probes_equals_pandas(method):
     Path("map").write_text("probe\ttitle\tGene Symbol\nNA\tx\tTP53\n007\tx\tTP53\nnan\tx\tTP53\ng4\tx\tA /// B\n")
-    collapsed = collapse(read(TSV), read_probe_map("map"), method)
+    collapsed = collapse(read(TSV), read_gene_map("map"), method)
     assert (collapsed.genes.ids, collapsed.genes.descriptions) == (("TP53",), ("NA 007 nan",))
     np.testing.assert_allclose(collapsed.values[0], pd.DataFrame(VALUES[:3]).agg(method))

@@ -116,3 +116,73 @@ def test_a_mutated_file_gives_labels_or_a_clean_error(text, place, cut, insert):
         study = read(text[:place] + insert + text[place + cut :])
         assert len(study.y) == len(study.X)
         assert all(study.y)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        ["S1.CEL.gz", "S2.CEL.gz", "S3.CEL.gz", "S4.CEL.gz"],
+        [f"/data/run 1/S{number}.Aligned.sortedByCoord.out.bam" for number in range(1, 5)],
+        [f"out/S{number}/accepted_hits.bam" for number in range(1, 5)],
+        ["S1_all_counts", "S2_all_counts", "S3_all_counts", "S4_all_counts"],
+    ],
+)
+def test_sample_names_with_folders_and_endings(samples):
+    assert list(read("sample,class\nS4,ALL\nS10,ALL\nS1,AML\nS2,AML\nS3,ALL\n", samples).y) == CLASSES
+
+
+def test_a_patients_row_labels_each_vial_of_the_tumour_and_not_the_normal_tissue():
+    samples = ["TCGA-A1-0001-01A", "TCGA-A1-0001-01B", "TCGA-A1-0001-11A", "TCGA.A1.0002.01A"]
+    study = read("bcr_patient_barcode,class\nTCGA-A1-0001,AML\nTCGA-A1-0002,ALL\n", samples)
+    assert study.samples == [samples[0], samples[1], samples[3]]
+
+
+def test_two_samples_that_start_with_one_name_are_not_guessed():
+    with pytest.raises(DataError, match="one-to-one"):
+        read("sample,class\nS1,AML\nS2,ALL\n", ["S1_a", "S1_b", "S2_a", "S2_b"])
+
+
+def test_a_sheet_with_a_row_for_each_lane():
+    rows = [f"{name},L{lane},{label}\n" for name, label in zip("abcd", CLASSES, strict=True) for lane in (1, 2)]
+    assert list(read("sample,lane,class\n" + "".join(rows), "abcd").y) == CLASSES
+
+
+def test_cbioportals_rows_of_comments_are_no_header():
+    top = "#Sample Identifier\tKind\n#STRING\tSTRING\n#1\t1\nSAMPLE_ID\tER_STATUS\n"
+    assert list(read(top + "a\tAML\nb\tAML\nc\tALL\nd\tALL\n", "abcd", label_column="ER_STATUS").y) == CLASSES
+
+
+@pytest.mark.parametrize(
+    "placeholder", ["[Not Available]", "[Not Evaluated]", "--", "'--", "not reported", "Unknown", "-"]
+)
+def test_a_placeholder_is_no_class(placeholder):
+    assert list(read(SHEET.replace("03,ALL", f"03,{placeholder}")).y) == ["AML", "AML", "ALL"]
+
+
+def test_a_dash_beside_a_plus_is_a_class():
+    assert list(read(SHEET.replace("AML", "+").replace("ALL", "-")).y) == ["+", "+", "-", "-"]
+
+
+def test_a_cls_is_read_where_both_readings_agree():
+    assert list(read("4 2 1\n# 1 0\n0 0 1 1\n").y) == ["1", "1", "0", "0"]
+
+
+WIDE = "sample,class,site,sex\na,LumA,x,F\nb,LumB,y,F\nc,Basal,z,F\nd,unknown,x,M\n"
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"), [("SEX=f", "abc"), (["site=x", "site=y", "sex=F"], "ab"), ({"site": ["y", "z"]}, "bc")]
+)
+def test_where_chooses_samples(where, kept):
+    assert read(WIDE, "abcd", where=where).samples == list(kept)
+
+
+def test_rename_class_joins_classes_and_can_keep_a_placeholder():
+    renames = ["luma=Luminal", "LumB=Luminal", "unknown=Basal"]
+    assert list(read(WIDE, "abcd", rename_class=renames).y) == ["Luminal", "Luminal", "Basal", "Basal"]
+
+
+@pytest.mark.parametrize("options", [{"where": "site=q"}, {"rename_class": "LumC=Basal"}])
+def test_a_value_that_no_sample_has_is_refused(options):
+    with pytest.raises(DataError, match=r"'q'|'LumC'"):
+        read(WIDE, "abcd", **options)

@@ -14,9 +14,13 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import SETTINGS, Method
 from microsvm.engine.stored import stored
 from microsvm.errors import DataError, UsageError
+from microsvm.remarks import log
 
 if TYPE_CHECKING:
     from microsvm.engine.study import Study
+
+
+_FOR_SEQUENCING = "For sequencing data, use --normalize expressed,logcpm, or leave --normalize out."
 
 
 @stored("clip")
@@ -34,6 +38,11 @@ class Clip(Step):
         floor = recipe["floor"]
         if floor >= recipe["ceiling"]:
             raise UsageError(f"--floor ({floor:g}) must be a number below --ceiling ({recipe['ceiling']:g})")
+        if recipe.scale.is_sequencing and recipe["ceiling"] == SETTINGS["ceiling"].default and not before:
+            log.warning(
+                "clip's limits suit microarrays, and would cap these %s. The default steps suit them.",
+                recipe.scale.kind,
+            )
         keeps_scale = all(method.load().keeps_scale for method in before)
         size = float(np.median(large_values(study.values))) if keeps_scale else 0
         if size <= floor and (size or floor == SETTINGS["floor"].default):
@@ -61,8 +70,13 @@ class Filter(Step):
         if fold > 1:
             if (low <= 0).any():
                 raise DataError(
-                    "filter's fold change needs values above 0, and this scale has some of 0 or less. Put clip "
-                    "before filter; for logarithms, give --min-fold 1 and a --min-delta on the log scale."
+                    "filter's fold change needs values above 0, and this scale has some of 0 or less. "
+                    + (
+                        _FOR_SEQUENCING
+                        if recipe.scale.is_sequencing
+                        else "Put clip before filter; for logarithms, give --min-fold 1 and a --min-delta on the log "
+                        "scale."
+                    )
                 )
             passes &= high / low >= fold
         if not passes.any():
@@ -83,15 +97,19 @@ class Log2(Step):
             raise DataError(
                 f"log2 needs a raw scale with values above 0, but {np.count_nonzero(bad):,} are not; the first is "
                 f"{study.values[gene, sample]:g} (gene '{study.genes.ids[gene]}', sample "
-                f"'{study.samples.names[sample]}'). Put clip before log2 or, if these are logarithms already, leave "
-                "log2 out."
+                f"'{study.samples.names[sample]}'). "
+                + (
+                    _FOR_SEQUENCING
+                    if recipe.scale.is_sequencing
+                    else "Put clip before log2 or, if these are logarithms already, leave log2 out."
+                )
             )
 
     def apply(self, values: Floats) -> Floats:
         if (values <= 0).any():
             raise DataError(
                 "log2 needs values above 0, and the steps before it leave some on a scale with 0 or less. "
-                "Put clip, with a --floor above 0, just before log2."
+                "Raise those above 0 first or, for counts, use logcpm."
             )
         return np.log2(values)
 

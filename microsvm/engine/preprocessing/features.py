@@ -3,6 +3,7 @@
 Whatever is shared treats each sample, or each pair of samples, on its own, so sharing leaks nothing.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps, submatrix
 from microsvm.engine.moments import Moments, moments_without, observed_moments
 from microsvm.engine.multiclass import two_class_problems
-from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, fit_steps, surviving_genes
+from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, apply_steps, fit_steps, surviving_genes
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import STEPS, Needs
 from microsvm.engine.study import Study
@@ -137,15 +138,34 @@ class FeatureCache:
         self.gene_count, self.size = values.shape
         self._recipe = recipe
         self._listed = listed
-        shared = list(takewhile(lambda name: Needs.TRAINING not in STEPS[name].needs, recipe.steps))
-        self._learned = recipe.steps[len(shared) :]
-        steps, values = fit_steps(shared, Lesson(values, np.arange(0), None), recipe)
-        self._base = Features(values, steps, np.arange(self.gene_count))
+        self._settle(Features(values, [], np.arange(self.gene_count)), recipe.steps)
+
+    def _settle(self, features: Features, names: Sequence[str]) -> None:
+        """Go on from `features` through the steps that learn nothing."""
+        shared = list(takewhile(lambda name: Needs.TRAINING not in STEPS[name].needs, names))
+        self._learned = names[len(shared) :]
+        steps, values = fit_steps(shared, Lesson(features.values, np.arange(0), None), self._recipe)
+        self._base = Features(values, [*features.steps, *steps], features.genes)
+        self._memo: dict[str, Any] = {}
+        self._forms: dict[Step, FeatureCache] = {}
         self._has_gaps = has_gaps(values)
         if not any(Needs.WHOLE_ARRAY in STEPS[name].needs for name in self._learned):
             self._base = self._usable(self._base, slice(None))
             self._has_gaps = self._has_gaps and has_gaps(self._base.values)
         self._gaps = _Gaps(self._base) if self._has_gaps and not self._learned else None
+
+    def for_training(self, training: Ints, labels: Ints) -> "FeatureCache":
+        """The cache that folds share which fit the next step alike; this one, if that step has no few forms."""
+        if not self._learned or not (kind := STEPS[self._learned[0]].load()).has_few_forms:
+            return self
+        step = kind.fit(Lesson(self._base.values, training, labels, self._memo), self._recipe)
+        if step not in self._forms:
+            for stale in list(self._forms)[1:-1]:  # the first is the commonest
+                del self._forms[stale]
+            form = self._forms[step] = copy.copy(self)
+            values = apply_steps([step], self._base.values)
+            form._settle(Features(values, [*self._base.steps, step], self._base.genes), self._learned[1:])
+        return self._forms[step].for_training(training, labels)
 
     @property
     def is_large(self) -> bool:
@@ -155,6 +175,8 @@ class FeatureCache:
         """Do the shared work that `recipe` will ask for, before workers start and would each repeat it."""
         if recipe.needs(Needs.SOLVER):
             preload()
+        if (form := self.for_training(np.arange(self.size), labels)) is not self:
+            return form.prepare(recipe, labels)
         first = recipe.selector or recipe.learner  # only it sees the features that the fits share
         if self._learned or not first:
             return
@@ -167,11 +189,13 @@ class FeatureCache:
 
     def features(self, training: Ints, labels: Ints) -> Features:
         """Fit the remaining steps, and the fill for missing cells, on the `training` samples, which have `labels`."""
+        if (form := self.for_training(training, labels)) is not self:
+            return form.features(training, labels)
         if not self._learned and not self._has_gaps:
             return self._base
         if self._gaps and not np.isnan(shifts := self._gaps.training_means(training)).any():
             return _Filled(self._gaps, shifts)
-        steps, values = fit_steps(self._learned, Lesson(self._base.values, training, labels), self._recipe)
+        steps, values = fit_steps(self._learned, Lesson(self._base.values, training, labels, self._memo), self._recipe)
         genes = self._base.genes[surviving_genes(steps, len(self._base.genes))]
         features = self._usable(Features(values, [*self._base.steps, *steps], genes), training)
         if not self._has_gaps:

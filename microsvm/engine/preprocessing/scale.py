@@ -1,12 +1,56 @@
-"""What scale some values are on."""
+"""What kind of values a matrix holds. It decides the default normalisation."""
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats
+from microsvm.engine.moments import observed_moments
+from microsvm.engine.recipe import Scale
 
 # Logarithms of intensities stay below the first; the bright end of raw intensities lies above the second.
 LOGGED_BELOW = 25
 RAW_ABOVE = 100
+LARGEST = 1e300
+FEWEST_GENES = 30  # to judge by
+
+
+def scale_of(values: Floats) -> Scale:
+    """From what all the samples have in common, and never from labels."""
+    some = np.sort(values[:: len(values) // 4000 + 1, :: values.shape[1] // 40 + 1].T, axis=1)  # NaN sorts last
+    cells = some[~np.isnan(some)]
+    is_logged = bool(large_values(some.T).max() < LOGGED_BELOW)
+    if len(values) < FEWEST_GENES or not len(cells):
+        return Scale(len(values), "logarithms" if is_logged else "intensities")
+    middle, upper, top = np.quantile(cells, [0.5, 0.75, 0.995])
+    has_long_tail = cells.min() >= 0 and top - middle > 7 * (upper - middle) and top > 0
+    lowest = some[:, :1]
+    second = np.fmin.reduce(np.where(some > lowest, some, LARGEST), axis=1, keepdims=True)
+    third = np.fmin.reduce(np.where(some > second, some, LARGEST), axis=1, keepdims=True)
+    ties, next_ties = (float(np.mean(some == level)) for level in (lowest, second))
+    has_zeros = ties > max(next_ties, 0.01 + 1 / some.shape[1])
+    # Under any offset, the logarithms of 0, 1 and 2 reads lie far apart. A floor on intensities leaves no such steps.
+    has_steps = np.median(second - lowest) > 0.25 and np.median(third - second) > 0.2 and next_ties > ties / 20
+    is_whole = cells.any() and np.mean(np.abs(cells - np.round(cells))[cells != 0] < 0.002) > 0.6
+    if is_logged and not has_long_tail:
+        kind = "logged counts" if has_zeros and (cells.min() == 0 or has_steps) else "logarithms"
+    elif is_whole and has_long_tail and (cells.min() == 0 or (cells.min() < 20 and ties < 0.02)):
+        kind = "counts"
+    else:
+        kind = "abundances" if has_zeros and cells.min() == 0 else "intensities"
+    return Scale(len(values), kind, _gaps_are_low(values))
+
+
+def _gaps_are_low(values: Floats) -> bool:
+    """Whether cells are missing because they were too low to measure, as the logarithm of 0 is."""
+    some = values[:: len(values) // 4000 + 1, :: values.shape[1] // 100 + 1]
+    moments = observed_moments(some)
+    is_seen = ~np.isnan(moments.mean)
+    gaps = (some.shape[1] - np.broadcast_to(moments.size, len(some)))[is_seen][np.argsort(moments.mean[is_seen])]
+    # Several genes must have gaps, or one low gene that is absent could decide.
+    return bool(
+        gaps.sum() > 0.005 * some.size
+        and np.count_nonzero(gaps) >= 20
+        and gaps[: len(gaps) // 2].sum() > 0.8 * gaps.sum()
+    )
 
 
 def large_values(values: Floats) -> Floats:

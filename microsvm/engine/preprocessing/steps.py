@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,17 @@ class Lesson(NamedTuple):
     values: Floats  # of all the samples, after the steps before it
     samples: Ints  # the training columns
     labels: Ints | None  # theirs
+    memo: dict[str, Any] | None = None  # shared by every lesson with these values
+
+    def once(self, name: str, work: Callable[[], Any]) -> Any:
+        """For work that treats each sample alone, and so is the same in every fold."""
+        memo = {} if self.memo is None else self.memo
+        return memo[name] if name in memo else memo.setdefault(name, work())
 
 
 class Step:
     keeps_scale: ClassVar[bool] = False  # raw values stay raw, and logged ones logged
+    has_few_forms: ClassVar[bool] = False  # most folds fit an equal step, and can share its result
 
     @classmethod
     def fit(cls, lesson: Lesson, recipe: Recipe) -> "Step":
@@ -65,7 +72,7 @@ def fit_steps(names: Sequence[str], lesson: Lesson, recipe: Recipe) -> tuple[lis
     applied = 0
     for method in map(STEPS.__getitem__, names):
         if Needs.TRAINING in method.needs and applied < len(steps):
-            lesson, applied = lesson._replace(values=apply_steps(steps[applied:], lesson.values)), len(steps)
+            lesson, applied = lesson._replace(values=apply_steps(steps[applied:], lesson.values), memo=None), len(steps)
         steps.append(method.load().fit(lesson, recipe))
     return steps, apply_steps(steps[applied:], lesson.values)
 

@@ -8,6 +8,7 @@ from microsvm.engine.arrays import Ints
 from microsvm.engine.permutation.gene_tests import permutation_test
 from microsvm.engine.preprocessing.brightness import brightness_matters
 from microsvm.engine.preprocessing.features import Training
+from microsvm.engine.preprocessing.steps import Lesson, fit_steps
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import SELECTORS, Needs
 from microsvm.engine.selectors.base import Ranking
@@ -42,8 +43,12 @@ class Selection:
 
 def for_single_genes(recipe: Recipe, study: Study) -> Recipe:
     """A settled recipe with the default normalisation for judging each gene by itself: as little as will do."""
-    is_uneven = len(study.genes) >= FEWEST_GENES_FOR_RANKS and brightness_matters(study.values, study.labels)
-    return replace(recipe, normalize=("brightness",) * is_uneven)
+    is_array, values = len(study.genes) >= FEWEST_GENES_FOR_RANKS, study.values
+    steps = ("expressed", "logcpm") * (recipe.scale.kind == "counts" or (recipe.scale.depends_on_depth and is_array))
+    if steps:  # TMM too is pulled aside where many genes move one way
+        lesson = Lesson(values[:: len(values) // 8000 + 1], np.arange(len(study.samples)), study.labels)
+        values = fit_steps(steps, lesson, recipe)[1]
+    return replace(recipe, normalize=steps + ("brightness",) * (is_array and brightness_matters(values, study.labels)))
 
 
 def rank_genes(training: Training, recipe: Recipe, fewest: int, most: int) -> Selection:

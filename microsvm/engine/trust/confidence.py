@@ -11,6 +11,8 @@ from microsvm.engine.stored import stored
 MOST_REFITS = 40
 # How strongly each class's offset is drawn to its share of the samples.
 OFFSET_PENALTY = 0.3
+# The likelihood ratio statistic that cross-validated scores of noise often reach.
+NOISE_GAIN = 2.0
 
 
 @stored("calibration")
@@ -75,8 +77,12 @@ def _fit(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibrati
     unit = float(np.abs(evidence).max()) or 1.0
     first = np.zeros(class_count + 1) if start is None else np.append(start.slope * unit, start.offsets - base)
     weights = _regress(evidence / unit, base, targets, first)
-    if weights[0] < 0:  # scores that point the wrong way are no evidence
-        weights = _regress(0 * evidence, base, targets, 0 * first)
+    # Scores that point the wrong way are no evidence, and a slope that noise could give counts for little.
+    fitted, blind = (
+        np.log(_softmax(part[0] * evidence / unit + base + part[1:]) + 1e-300) for part in (weights, 0 * first)
+    )
+    gain = 2 * float(np.vdot(targets, fitted - blind))
+    weights *= 1 - (NOISE_GAIN / gain) ** 2 if weights[0] > 0 and gain > NOISE_GAIN else 0
     return Calibration(float(weights[0]) / unit, base + weights[1:])
 
 

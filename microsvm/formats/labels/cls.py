@@ -3,7 +3,7 @@
 import re
 
 from microsvm.errors import DataError
-from microsvm.formats.names import MISSING, class_key, tidy
+from microsvm.formats.names import class_key, is_placeholder, tidy
 from microsvm.formats.text.lines import Line, Lines
 from microsvm.wording import some
 
@@ -15,7 +15,11 @@ def is_cls(lines: Lines) -> bool:
     if not head:
         return False
     is_bare = len(head) == 1 and not re.search(r"[,;\t][^\d\s]", head[0].text) and len(head[0].text.split()) > 2
-    return is_bare or head[0].text.lower().startswith("#numeric") or bool(CLS_START.fullmatch(head[0].text))
+    return (
+        (is_bare and not head[0].text.startswith("^"))
+        or head[0].text.lower().startswith("#numeric")
+        or bool(CLS_START.fullmatch(head[0].text))
+    )
 
 
 def read_cls(lines: Lines, order: str | None) -> list[str]:
@@ -25,7 +29,7 @@ def read_cls(lines: Lines, order: str | None) -> list[str]:
         raise DataError("it is a continuous CLS file, and microsvm needs classes. Cut the values into classes first.")
     header = CLS_START.fullmatch(first.text)
     if not header:
-        return ["" if word.lower() in MISSING else word for word in _words(first.text)]
+        return ["" if is_placeholder(word) else word for word in _words(first.text)]
     size, class_count = int(header[1]), int(header[2])
     names = []
     if any(line.text.lstrip().startswith("#") for line in lines.peek(1)):
@@ -35,7 +39,7 @@ def read_cls(lines: Lines, order: str | None) -> list[str]:
         raise DataError(
             f"line {first.number} promises {size:,} labels, but there are {len(labels):,}. Correct one or the other."
         )
-    used = list(dict.fromkeys(label for label in labels if label in names or label.lower() not in MISSING))
+    used = list(dict.fromkeys(label for label in labels if label in names or not is_placeholder(label)))
     if len({class_key(label) for label in used}) > class_count:
         raise DataError(
             f"line {first.number} promises {class_count} classes, but the labels use {len(used)}: {some(used, 8)}. "
@@ -80,7 +84,7 @@ def _meaning(used: list[str], names: list[str], order: str | None) -> dict[str, 
             f"its labels ({some(used)}) are not the numbers 0 to {len(names) - 1} of its classes. Write the class "
             "names as the labels, or give --cls-order appearance to take them in the order that they first appear."
         )
-    if order or (readings["index"] == readings["appearance"] and not are_names):
+    if order or readings["index"] == readings["appearance"]:
         return readings[order or "index"]
     index, appearance = (
         ", ".join(f"{label} = {readings[way][label]}" for label in used[:6]) for way in ("index", "appearance")

@@ -1,28 +1,27 @@
 """Finding each sample's class, and its patient or batch, in a CLS file, a sample sheet or the matrix itself."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from microsvm.engine.study import Origin, Study
 from microsvm.errors import DataError, UsageError, blame
 from microsvm.formats.frames import is_path
+from microsvm.formats.headings import Meaning, meaning_of
 from microsvm.formats.labels.cls import is_cls, read_cls
+from microsvm.formats.labels.joining import Column, distinct_columns, sheet_columns
 from microsvm.formats.limits import MOST_CLASSES
-from microsvm.formats.matrices.delimited import CLASS_HEADINGS
 from microsvm.formats.matrices.genepattern import GCT_START
 from microsvm.formats.matrices.matrix import Expected
 from microsvm.formats.names import (
-    MISSING,
+    FILE_COLUMN,
     class_key,
     heading_key,
-    match_names,
+    is_placeholder,
     one_spelling,
-    repeated,
-    sample_key,
+    require_decoded,
 )
 from microsvm.formats.sources import open_source
 from microsvm.formats.text.lines import lines_of
@@ -38,7 +37,7 @@ class LabelFile:
 
     def expects(self) -> Expected:
         if isinstance(self.content, Sheet):
-            return Expected(samples=frozenset(cell for column in _distinct_columns(self.content) for cell in column))
+            return Expected(samples=frozenset(cell for column in distinct_columns(self.content) for cell in column))
         return Expected(sample_count=len(self.content))
 
 
@@ -46,70 +45,13 @@ def read_label_file(path: Any, cls_order: str | None) -> LabelFile:
     """From a path, a sample table, or labels: by name if they have an index, and else by position."""
     if not is_path(path):
         sheet = read_sheet(path)
-        return LabelFile(Origin("the labels"), sheet if len(sheet.header) > 1 else _as_classes(sheet.column(0)))
+        return LabelFile(Origin("the labels"), sheet if len(sheet.header) > 1 else as_classes(sheet.column(0)))
     with open_source(os.fspath(path)) as source:
         lines = lines_of(source)
         if any(GCT_START.fullmatch(line.text) for line in lines.peek(1)):
             raise DataError("it is an expression matrix, not a file of labels. Check the order of the arguments.")
         content = read_cls(lines, cls_order) if is_cls(lines) else sheet_from(lines)
         return LabelFile(Origin(source.name, source.checksum()), content)
-
-
-class SampleNotes:
-    """What is known about a matrix's samples, as columns of text in the matrix's order. "" is "not known"."""
-
-    def __init__(self, expression: Study, file: LabelFile | None) -> None:
-        self._source = file.origin.name if file else expression.name
-        self._has_file = file is not None
-        self._own = list(expression.samples.annotations.items())
-        self._sheet: list[tuple[str, list[str]]] = []
-        self._cls: list[str] | None = None
-        with blame(self._source):
-            if file and isinstance(file.content, Sheet):
-                self._sheet = _sheet_columns(file.content, expression)
-            elif file and isinstance(file.content, list):
-                self._cls = file.content
-                if len(self._cls) != len(expression.samples):
-                    raise DataError(
-                        f"it has {count(len(self._cls), 'label')}, but {expression.name} has "
-                        f"{count(len(expression.samples), 'sample')}. Check that the two belong together."
-                    )
-
-    def column(self, name: str, option: str) -> list[str]:
-        with blame(self._source):
-            for columns in (self._sheet, self._own):
-                if (place := find_heading([heading for heading, _ in columns], name)) is not None:
-                    return _as_classes(columns[place][1])
-            if headings := [heading for heading, _ in self._sheet + self._own]:
-                raise DataError(f"there is no column '{name}' for {option}. There are: {some(headings, 30)}.")
-            raise DataError(f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l.")
-
-    def all_columns(self) -> dict[str, list[str]]:
-        """Where the sheet and the matrix have one heading, the sheet's column counts."""
-        return {heading: _as_classes(cells) for heading, cells in self._own + self._sheet}
-
-    def labels(self, name: str | None) -> list[str]:
-        if name is not None:
-            if self._cls is not None:
-                raise UsageError(f"{self._source} is a CLS file, which has no columns. Leave out -l or --label-column.")
-            return self.column(name, "--label-column")
-        if self._cls is not None:
-            return one_spelling(self._cls)
-        columns = self._sheet or self._own
-        if self._has_file and not self._sheet:
-            raise DataError(f"{self._source}: it has sample names but no column of classes. Add one.")
-        if not columns:
-            raise UsageError("the samples need classes. Give a CLS file or a sample sheet with -l.")
-        likely = [column for column in columns if heading_key(column[0]) in ("class", "label")]
-        likely = likely or [column for column in columns if CLASS_HEADINGS.fullmatch(heading_key(column[0]))]
-        if len(likely) == 1 or (len(columns) == 1 and self._sheet):
-            heading, cells = (likely or columns)[0]
-            log.info("Classes are from the column '%s'.", heading)
-            return _as_classes(cells)
-        raise DataError(
-            f"{self._source}: say which column holds the classes with --label-column. "
-            f"There are: {some([heading for heading, _ in columns], 30)}."
-        )
 
 
 def choose_classes(labels: list[str], wanted: tuple[str, ...], *, strict: bool = True) -> list[str]:
@@ -138,60 +80,76 @@ def describe_classes(labels: Sequence[str]) -> str:
     return ", ".join(f"{name} ({size:,})" for name, size in sorted(Counter(labels).items()) if name)
 
 
-def _as_classes(cells: list[str]) -> list[str]:
-    return one_spelling(["" if cell.lower() in MISSING else cell for cell in cells])
+class SampleNotes:
+    """What is known about a matrix's samples, as columns of text in the matrix's order. "" is "not known"."""
 
+    def __init__(self, study: Study, file: LabelFile | None) -> None:
+        self._source = file.origin.name if file else study.name
+        self._has_file = file is not None
+        self._own = [Column(*column) for column in study.samples.annotations.items()]
+        self._sheet: list[Column] = []
+        self._cls: list[str] | None = None
+        with blame(self._source):
+            if file and isinstance(file.content, Sheet):
+                self._sheet = sheet_columns(file.content, study)
+            elif file and isinstance(file.content, list):
+                self._cls = file.content
+                if len(self._cls) != len(study.samples):
+                    raise DataError(
+                        f"it has {count(len(self._cls), 'label')}, but {study.name} has "
+                        f"{count(len(study.samples), 'sample')}. Check that the two belong together."
+                    )
 
-def _distinct_columns(sheet: Sheet) -> list[tuple[str, ...]]:
-    return [column for column in zip(*sheet.rows, strict=True) if 2 * len(set(column)) > len(column)]
+    def column(self, name: str, option: str, kept: Collection[str] = ()) -> list[str]:
+        with blame(self._source):
+            for columns in (self._sheet, self._own):
+                if (place := find_heading([column.heading for column in columns], name)) is not None:
+                    if columns[place].conflict:
+                        raise DataError(columns[place].conflict)
+                    require_decoded(columns[place].cells)
+                    return as_classes(columns[place].cells, kept)
+            if headings := [column.heading for column in self._sheet + self._own if column.heading != FILE_COLUMN]:
+                raise DataError(f"there is no column '{name}' for {option}. There are: {some(headings, 30)}.")
+            raise DataError(f"there is no column '{name}' for {option}. Give a sample sheet that has it with -l.")
 
+    def all_columns(self) -> dict[str, list[str]]:
+        """Where the sheet and the matrix have one heading, the sheet's column counts."""
+        return {column.heading: as_classes(column.cells) for column in self._own + self._sheet if not column.conflict}
 
-def _sheet_columns(sheet: Sheet, expression: Study) -> list[tuple[str, list[str]]]:
-    """The sheet's columns other than the names, with a cell for each of the matrix's samples."""
-    samples = expression.samples.names
-    if twice := repeated(samples):
+    def labels(self, name: str | None, kept: Collection[str]) -> list[str]:
+        if self._cls is None:
+            return self.column(name or self._class_column(), "--label-column", kept)
+        if name is not None:
+            raise UsageError(f"{self._source} is a CLS file, which has no columns. Leave out -l or --label-column.")
+        with blame(self._source):
+            require_decoded(self._cls)
+        return one_spelling(self._cls)
+
+    def _class_column(self) -> str:
+        headings = [
+            column.heading for column in self._sheet or self._own if self._sheet or column.heading != FILE_COLUMN
+        ]
+        if self._has_file and not self._sheet:
+            raise DataError(f"{self._source}: it has sample names but no column of classes. Add one.")
+        if not headings:
+            raise UsageError("the samples need classes. Give a CLS file or a sample sheet with -l.")
+        likely = [heading for heading in headings if heading_key(heading) in ("class", "label")]
+        likely = likely or [heading for heading in headings if meaning_of(heading) == Meaning.CLASS]
+        if len(likely) == 1 or (len(headings) == 1 and self._sheet):
+            log.info("Classes are from the column '%s'.", (likely or headings)[0])
+            return (likely or headings)[0]
         raise DataError(
-            f"it cannot be matched by name, since {expression.name} repeats {some(twice)}. Rename those "
-            "samples, or give a CLS file, which goes by position."
+            f"{self._source}: say which column holds the classes with --label-column. There are: {some(headings, 30)}."
         )
-    columns = list(zip(*sheet.rows, strict=True))
-    if len(columns) < 2:
-        raise DataError("it has one column, and a sample sheet needs two: the sample names and their classes.")
-    keys = set(map(sample_key, samples)) - {""}
-    matches = [len(keys & set(map(sample_key, column))) for column in columns]
-    if not max(matches):
-        theirs = [name for column in _distinct_columns(sheet)[:1] or columns[:1] for name in column[1:]]
-        raise DataError(
-            f"none of its names ({some(theirs, 3)}) is a sample of {expression.name} ({some(samples, 3)}). "
-            "Spell the names alike in both files."
-        )
-    place = _name_column(columns, [place for place, found in enumerate(matches) if found == max(matches)])
-    names = columns[place]
-    rows = match_names(samples, names, sample_key)
-    # A line with gaps, above a full one that is no sample's, only groups the columns.
-    top = int(len(names) > 1 and not all(sheet.rows[0][1:]) and all(sheet.rows[1]) and not {0, 1} & set(rows))
-    has_header = 0 not in rows
-    first = {names[row]: row for row in rows if row is not None}
-    for row, name in enumerate(names):
-        if name in first and [class_key(c[row]) for c in columns] != [class_key(c[first[name]]) for c in columns]:
-            lines = sheet.line_numbers[first[name]], sheet.line_numbers[row]
-            raise DataError(f"lines {lines[0]} and {lines[1]} differ, and both are for '{name}'. Keep one of them.")
-    if absent := [sample for sample, row in zip(samples, rows, strict=True) if row is None]:
-        log.warning("The sample sheet has no row for %s: %s", count(len(absent), "sample"), some(absent))
-    return [
-        (has_header * column[top] or f"column {number + 1}", ["" if row is None else column[row] for row in rows])
-        for number, column in enumerate(columns)
-        # An unnamed first column only counts the rows.
-        if number != place and any(column[has_header:]) and (number or column[top])
-    ]
 
 
-def _name_column(columns: list[tuple[str, ...]], tied: list[int]) -> int:
-    """A row counter, or each sample's partner, can match as many samples as the names do. Headings may settle it."""
-    if len({tuple(map(sample_key, columns[place][1:])) for place in tied}) == 1:
-        return tied[-1] if not columns[tied[0]][0] else tied[0]
-    for pattern in (r"sample(s|id|name)?", r"id|name"):
-        if len(likely := [place for place in tied if re.fullmatch(pattern, heading_key(columns[place][0]))]) == 1:
-            return likely[0]
-    headings = some([columns[place][0] for place in tied])
-    raise DataError(f"any of the columns {headings} could hold the sample names. Head the right one 'sample'.")
+def as_classes(cells: list[str], kept: Collection[str] = ()) -> list[str]:
+    """Placeholders become "", unless an option names them. A lone dash is one, except beside a plus."""
+    kinds, named = set(cells), set(map(class_key, kept))
+    has_plus = any(cell.startswith("+") for cell in kinds)
+    blank = {
+        cell
+        for cell in kinds
+        if (is_placeholder(cell) or (cell == "-" and not has_plus)) and class_key(cell) not in named
+    }
+    return one_spelling(["" if cell in blank else cell for cell in cells])

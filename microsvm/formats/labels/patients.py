@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from microsvm.formats.name_matching import tcga_patient
 from microsvm.formats.names import heading_key
 
 _PATIENT = r"(patient|subject|donor|individual|participant|person|case|animal|mouse)s?"
 _QUALIFIER = r"(id|ids|no|nr|num|number|code|barcode|identifier|uuid|name|unique|bcr|submitter|study|anonymi[sz]ed|ch1)"
 _PATIENT_HEADING = re.compile(rf"{_QUALIFIER}*{_PATIENT}{_QUALIFIER}*|pid|pt(id|no)")
-_TCGA_PATIENT = re.compile(r"(?i)TCGA[-._]\w\w[-._]\w{4}(?=[-._]\d\d|$)")
 # A column with fewer values, such as `case` with yes and no, names no patients.
 FEWEST_PATIENTS = 3
 
@@ -26,8 +26,3 @@ def evident_patients(names: Sequence[str], columns: Mapping[str, list[str]]) -> 
         for source, cells in candidates.items()
         if FEWEST_PATIENTS <= len(set(cells) - {""}) < len(cells) - cells.count("")
     }
-
-
-def tcga_patient(name: str) -> str:
-    match = _TCGA_PATIENT.match(name)
-    return re.sub(r"[._]", "-", match[0].upper()) if match else ""

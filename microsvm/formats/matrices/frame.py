@@ -1,4 +1,4 @@
-"""A matrix from a data frame."""
+"""A matrix from a data frame, which is genes x samples unless the other inputs show otherwise."""
 
 from typing import Any
 
@@ -7,7 +7,11 @@ import numpy as np
 from microsvm.engine.study import Study
 from microsvm.errors import DataError, UsageError
 from microsvm.formats.frames import cells_of
-from microsvm.formats.matrices.matrix import Expected, matrix_study
+from microsvm.formats.matrices.delimited import check_text_columns, oriented
+from microsvm.formats.matrices.layout import Labelled
+from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.names import heading_key
+from microsvm.formats.text.sheets import find_heading
 
 
 def read_frame(frame: Any, expected: Expected) -> Study:
@@ -15,15 +19,22 @@ def read_frame(frame: Any, expected: Expected) -> Study:
 
     if not isinstance(frame, pandas.DataFrame):
         raise UsageError(f"the matrix must be a path or a data frame of genes x samples, not {type(frame).__name__}.")
-    rows, columns = cells_of(frame.index), cells_of(frame.columns)
-    known = expected.samples | expected.genes
-    is_turned = (
-        not expected.genes_in and known & set(rows[:50]) <= expected.samples - set(columns) and known & set(rows[:50])
+    frame, headings = frame.infer_objects(), cells_of(frame.columns)
+    asked = set(map(heading_key, expected.annotations + expected.annotation_columns + (expected.id_column or "",)))
+    is_text = [
+        kind.kind not in "fiu" or heading_key(name) in asked for name, kind in zip(headings, frame.dtypes, strict=True)
+    ]
+    texts = {headings[place]: cells_of(frame.iloc[:, place]) for place in np.flatnonzero(is_text).tolist()}
+    corner, names = "gene", cells_of(frame.index)
+    if expected.id_column or (isinstance(frame.index, pandas.RangeIndex) and any(is_text[:1])):
+        if (place := find_heading(list(texts), expected.id_column or headings[0])) is None:
+            raise DataError(f"there is no column '{expected.id_column}' for id_column.")
+        names = texts.pop(list(texts)[place])
+    numbers = frame.iloc[:, ~np.array(is_text, dtype=bool)] if any(is_text) else frame
+    if not numbers.size:
+        raise DataError("it has no column of numbers.")
+    table = Labelled(
+        numbers.to_numpy(dtype=float, na_value=np.nan), corner, names, cells_of(numbers.columns), texts, {}
     )
-    if expected.genes_in == "columns" or is_turned:
-        frame, rows, columns = frame.T, columns, rows
-    try:
-        values = frame.to_numpy(dtype=float, na_value=np.nan)
-    except (ValueError, TypeError) as error:
-        raise DataError(f"it must hold only numbers ({error}). Put the gene ids in its index.") from error
-    return matrix_study("data frame", values, rows, columns)
+    check_text_columns(table, expected)
+    return oriented(table, "data frame", expected, {})

@@ -5,14 +5,14 @@ import re
 from microsvm.engine.study import Study
 from microsvm.errors import DataError
 from microsvm.formats.limits import check_shape
-from microsvm.formats.matrices.matrix import describe_genes, matrix_study
+from microsvm.formats.matrices.matrix import matrix_study
 from microsvm.formats.names import tidy
-from microsvm.formats.text.lines import Lines, filled, find_separator, split
-from microsvm.formats.text.numbers import Layout, read_body
+from microsvm.formats.text.lines import Lines, filled, find_separator, split, whole_rows
+from microsvm.formats.text.numbers import BodyPlan, read_body
 from microsvm.runtime.memory import require_memory
 
 GCT_START = re.compile(r'\s*"?#\s*(1[.,]\d)"?[\s,;|"]*')
-RES_START = re.compile(r'(?i)"?description"?([\t,;])"?accession"?\1[^\t,;]+\1\1?([^\t,;]+\1\1|[^\t,;]*$)')
+RES_START = re.compile(r'(?i)"?description"?([\t,;])"?accession"?\1[^\t,;]+\1(\1[^\t,;]+\1|\1?[^\t,;]*$)')
 
 
 def read_gct(lines: Lines) -> Study:
@@ -39,12 +39,10 @@ def read_gct(lines: Lines) -> Study:
     for _ in range(sample_notes):
         cells = [*map(tidy, split(lines.take("its sample annotations").text, separator)), *[""] * len(header)]
         annotations[cells[0]] = ["" if cell == "-666" else cell for cell in cells[lead : len(header)]]
-    body = read_body(lines, Layout(separator, header, range(lead), range(lead, len(header))))
+    body = read_body(whole_rows(lines, separator), BodyPlan(separator, header, range(lead), range(lead, len(header))))
     _check_count(line.number, genes, len(body.values))
-    descriptions = describe_genes(dict(zip(header[1:], body.texts[1:], strict=False)), genes)
-    return matrix_study(
-        f"GCT {'.'.join(version)}", body.values, body.texts[0], header[lead:], descriptions, annotations
-    )
+    notes = dict(zip(header[1:], body.texts[1:], strict=False))
+    return matrix_study(f"GCT {'.'.join(version)}", body.values, body.texts[0], header[lead:], notes, annotations)
 
 
 def read_res(lines: Lines) -> Study:
@@ -63,9 +61,9 @@ def read_res(lines: Lines) -> Study:
         raise DataError(f"line {line.number} should give the number of genes, as the third line of a RES file does.")
     columns = range(2, len(header), 2)
     check_shape(int(count[1]), len(columns))
-    body = read_body(lines, Layout(separator, [*header, ""], (1, 0), columns))
+    body = read_body(whole_rows(lines, separator), BodyPlan(separator, [*header, ""], (1, 0), columns))
     _check_count(line.number, int(count[1]), len(body.values))
-    return matrix_study("RES", body.values, body.texts[0], header[2::2], body.texts[1])
+    return matrix_study("RES", body.values, body.texts[0], header[2::2], {"Description": body.texts[1]})
 
 
 def _check_count(line: int, promised: int, found: int) -> None:

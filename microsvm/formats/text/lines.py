@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from microsvm.errors import DataError
-from microsvm.formats.limits import LONGEST_LINE
+from microsvm.formats.limits import LONGEST_LINE, MOST_BLANK_LINES, MOST_GENES
 from microsvm.formats.sources import ZIP_MAGIC, Source
 
 SEPARATORS = "\t;,| "
+_NOTHING = SEPARATORS + '"'
 CHUNK = 1 << 21
 _NOT_TEXT = (
     "it is not UTF-8 text. If it is a table in another encoding (UTF-16, Windows-1252), save it as "
@@ -26,8 +27,9 @@ class Line(NamedTuple):
 class Lines:
     """The lines that hold anything, with a look ahead."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._rest = (Line(number, text) for number, text in enumerate(texts, 1) if text.lstrip(SEPARATORS + '"'))
+    def __init__(self, texts: Iterable[str], **about: str) -> None:
+        self.about = about  # for the record of the layout
+        self._rest = _filled_lines(texts)
         self._ahead: deque[Line] = deque()
 
     def __iter__(self) -> "Lines":
@@ -47,6 +49,8 @@ class Lines:
         while len(self._ahead) < count and (size < CHUNK or len(self._ahead) < 6):
             if not (line := next(self._rest, None)):
                 break
+            if len(line.text) > MOST_GENES and max(map(line.text.count, SEPARATORS[:4])) > MOST_GENES + 1000:
+                raise DataError(f"line {line.number} is past the limit of {MOST_GENES:,} cells. Is it a table?")
             self._ahead.append(line)
             size += len(line.text)
         return list(self._ahead)[:count]
@@ -56,34 +60,44 @@ class Lines:
             next(self)
 
 
+def _filled_lines(texts: Iterable[str]) -> Iterator[Line]:
+    blank = 0
+    for number, text in enumerate(texts, 1):
+        if text.lstrip(_NOTHING) or text == '"':  # which may close a cell
+            blank = 0
+            yield Line(number, text)
+        elif (blank := blank + 1) > MOST_BLANK_LINES:
+            raise DataError(f"it is past the limit of {MOST_BLANK_LINES:,} empty lines in a row. Is it a table?")
+
+
 def lines_of(source: Source) -> Lines:
     if source.head.startswith(ZIP_MAGIC):
         from microsvm.formats.text.workbook import workbook_lines
 
-        return Lines(workbook_lines(source.read_all()))
+        name, texts = workbook_lines(source.read_all())
+        return Lines(texts, worksheet=name)
     return Lines(_decoded(source))
 
 
 def _decoded(source: Source) -> Iterator[str]:
     unfinished = ""
-    try:
-        while chunk := source.text.read(CHUNK):
-            if "\0" in chunk:
-                raise DataError(_NOT_TEXT)
-            lines = chunk.split("\n")
-            lines[0] = unfinished + lines[0]
-            unfinished = lines.pop()
-            if len(unfinished) > LONGEST_LINE:
-                raise DataError(f"a line is longer than the limit of {LONGEST_LINE:,} characters. Is it a table?")
-            yield from lines
-    except UnicodeDecodeError as error:
-        raise DataError(_NOT_TEXT) from error
+    while chunk := source.text.read(CHUNK):
+        if "\0" in chunk:
+            raise DataError(_NOT_TEXT)
+        lines = chunk.split("\n")
+        lines[0] = unfinished + lines[0]
+        unfinished = lines.pop()
+        if len(unfinished) > LONGEST_LINE:
+            raise DataError(f"a line is longer than the limit of {LONGEST_LINE:,} characters. Is it a table?")
+        yield from lines
     yield unfinished
 
 
 def split(text: str, separator: str) -> list[str]:
     if '"' not in text:
         return text.split(None if separator == " " else separator)
+    if separator == "\t" and text.count('"') % 2:  # a stray quote, which must not swallow the cells after it
+        return [cell.strip('"') if cell.count('"') == 2 or cell == '"' else cell for cell in text.split("\t")]
     try:
         return next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
@@ -98,23 +112,34 @@ def filled(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
-def whole_rows(lines: Iterator[Line], separator: str) -> Iterator[Line]:
-    """Join the lines of a quoted cell that spans several. Tab-separated files often have stray quotes instead."""
+def whole_rows(lines: Lines, separator: str) -> Iterator[Line]:
+    """Join the lines of a quoted cell that spans several. If the next line is a whole row, the quote is a stray."""
     opens = re.compile(f'(?:^|{re.escape(separator)})"(?:[^"]|"")*+$')
+    closes = re.compile(f'(?:[^"]|"")*+"(?:{re.escape(separator)}|$)')
+    before = ""
     for line in lines:
         text = line.text
-        if '"' in text and text.count('"') % 2 and opens.search(text) and (separator != "\t" or _ends_in_cell(text)):
-            for _ in range(50):
-                text += " " + next(lines, Line(0, "")).text
-                if text.count('"') % 2 == 0:
-                    break
-            else:
-                raise DataError(f"line {line.number}: a quoted cell never ends. Close the quote.")
-        yield line if text is line.text else Line(line.number, text)
+        if '"' in text and text.count('"') % 2 and opens.search(text):
+            ahead = [other.text for other in lines.peek(50)]
+            closing = next((place for place, other in enumerate(ahead) if other.count('"') % 2), None)
+            quoted = next((other for other in ahead if '"' in other), "")
+            widths = {other.count(separator) for other in (before or text, text, *ahead[:2])}
+            is_row = len(widths) == 1 and 0 not in widths and not closes.match("".join(ahead[:1])[:2])
+            if closing is not None and closes.match(quoted) and not is_row:
+                line = Line(line.number, " ".join([text, *ahead[: closing + 1]]))
+                lines.skip(closing + 1)
+        before = text
+        yield line
 
 
-def _ends_in_cell(text: str) -> bool:
-    return text.rfind('"') > text.rfind("\t")
+def skip_comments(lines: Lines) -> None:
+    """Pass over any number of lines that start with #. A lone one as wide as the table may be its header."""
+    is_lone = True
+    while (ahead := lines.peek(2)) and len(ahead) > 1 and all(line.text.lstrip('"').startswith("#") for line in ahead):
+        last = next(lines)
+        is_lone = not any(0 < last.text.count(mark) == ahead[1].text.count(mark) for mark in "\t,")
+    if not is_lone and len(lines.peek(2)) > 1:
+        next(lines)
 
 
 def find_separator(head: list[Line]) -> str | None:
@@ -138,7 +163,7 @@ def _width(text: str, separator: str) -> int:
 def skip_to_header(lines: Lines, separator: str) -> None:
     """Pass over titles, comments and notes: the lines at the top that are much emptier than the table."""
     head = lines.peek()
-    widths = sorted(sum(map(bool, map(str.strip, split(line.text, separator)))) for line in head[-8:])
+    widths = sorted(sum(map(bool, map(str.strip, split(line.text, separator)))) for line in head[-8:]) or [0]
     typical = widths[len(widths) // 2]
     for line in head[:-1]:
         cells = [cell.strip() for cell in split(line.text, separator)] or [""]

@@ -4,20 +4,21 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats
 from microsvm.errors import DataError
-from microsvm.formats.limits import LARGEST_VALUE, check_shape
-from microsvm.formats.names import MISSING, tidy
-from microsvm.formats.text.lines import Line, split, whole_rows
+from microsvm.formats.limits import LARGEST_VALUE, MOST_GENES, check_shape
+from microsvm.formats.names import MISSING, tidy, tidy_all
+from microsvm.formats.text.lines import Line, split
 from microsvm.runtime.memory import require_memory
 from microsvm.runtime.threads import pipelined
 from microsvm.wording import count
 
 CHUNK = 1 << 22
-_MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upper())]
+_MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upper(), word.title())]
 # A comma that cannot be separating thousands.
 _DECIMAL_COMMA = re.compile(r"(?m),(?!\d{3}(?:,|\s*$))|^\W*0,|\d{4},")
 
@@ -27,7 +28,7 @@ Chunk = tuple[list[int], list[list[str]], list[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class BodyPlan:
     separator: str
     header: list[str]
     text_columns: Sequence[int]  # the first holds the rows' names
@@ -38,12 +39,14 @@ class Layout:
 class Body:
     texts: list[list[str]]  # for each text column, its cells
     values: Floats
+    spoiled: dict[tuple[int, int], str]  # by row and column, what is wrong with a cell that was read as infinite
 
 
-def read_body(lines: Iterator[Line], layout: Layout) -> Body:
+def read_body(lines: Iterator[Line], layout: BodyPlan, *, lenient: bool = False) -> Body:
+    """A cell that is no number is an error or, if `lenient`, left to the caller."""
     if not layout.value_columns:
         raise DataError("it has no column of numbers. Is it an expression matrix, with a header row of names?")
-    converter = _Converter(layout)
+    converter = _Converter(layout, lenient)
     texts: list[list[str]] = []
     parts = []
     for text_rows, part in pipelined(converter.convert, _chunks(lines, layout)):
@@ -54,16 +57,16 @@ def read_body(lines: Iterator[Line], layout: Layout) -> Body:
             require_memory(8 * len(texts) * len(layout.value_columns), "reading it")
     if not parts:
         raise DataError("it has a header but no rows of values. Check that it was saved or copied whole.")
-    return Body([[tidy(cell) for cell in column] for column in zip(*texts, strict=True)], np.concatenate(parts))
+    return Body([tidy_all(column) for column in zip(*texts, strict=True)], np.concatenate(parts), converter.spoiled)
 
 
-def _chunks(lines: Iterator[Line], layout: Layout) -> Iterator[Chunk]:
+def _chunks(lines: Iterator[Line], layout: BodyPlan) -> Iterator[Chunk]:
     width, separator = len(layout.header), layout.separator
     lead = max(layout.value_columns[0], 1)
     # The usual layout, names and then numbers, is cut without a Python object for each number.
     is_plain = list(layout.value_columns) == list(range(lead, width)) and separator != " "
     numbers, text_rows, value_rows, size = [], [], [], 0
-    for line in whole_rows(lines, separator):
+    for line in lines:
         cells, values = _cut(line.text, separator, lead) if is_plain else ([], "")
         if len(cells) != lead or values.count("\n") != width - lead - 1:
             cells = _all_cells(line, layout)
@@ -90,7 +93,7 @@ def _cut(text: str, separator: str, lead: int) -> tuple[list[str], str]:
     return cells + more, values.replace(separator, "\n")
 
 
-def _all_cells(line: Line, layout: Layout) -> list[str]:
+def _all_cells(line: Line, layout: BodyPlan) -> list[str]:
     cells, width = split(line.text, layout.separator), len(layout.header)
     needed = max(layout.value_columns[-1], *layout.text_columns[:1], 0) + 1
     if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
@@ -105,12 +108,16 @@ def _all_cells(line: Line, layout: Layout) -> list[str]:
 class _Converter:
     """Turns text into numbers. Arrow reads them as one long column, so a wide table is as quick as a tall one."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: BodyPlan, lenient: bool) -> None:
+        self.layout, self.lenient = layout, lenient
+        self.spoiled: dict[tuple[int, int], str] = {}
+        self.rows = 0
         self.decimal_mark: str | None = None
 
     def convert(self, chunk: Chunk) -> tuple[list[list[str]], Floats]:
-        return chunk[1], self._values(*chunk)
+        values = self._values(*chunk)
+        self.rows += len(values)
+        return chunk[1], values
 
     def _values(self, numbers: list[int], text_rows: list[list[str]], value_rows: list[str]) -> Floats:
         import pyarrow
@@ -134,28 +141,42 @@ class _Converter:
                     decimal_point=self.decimal_mark or ".",
                 ),
             )
-            # `to_numpy` would import pandas.
-            values = np.concatenate([batch.to_tensor(null_to_nan=True) for batch in table.to_batches()])
+            values = column_values(table)
             if not (np.abs(values) > LARGEST_VALUE).any():
                 return values.reshape(len(value_rows), -1)
         except pyarrow.ArrowInvalid:
             pass
         # Cell by cell, to read what is merely untidy and to name what is wrong.
-        return np.array([self._row(*row) for row in zip(numbers, text_rows, value_rows, strict=True)])
+        return np.array(
+            [
+                self._row(*row)
+                for row in zip(range(self.rows, self.rows + len(numbers)), numbers, text_rows, value_rows, strict=True)
+            ]
+        )
 
-    def _row(self, number: int, texts: list[str], values: str) -> list[float]:
-        row = []
+    def _row(self, place: int, number: int, texts: list[str], values: str) -> list[float]:
+        row: list[float] = []
         for column, cell in zip(self.layout.value_columns, values.split("\n"), strict=True):
             if (value := parse_number(cell, self.decimal_mark or ".")) is None:
                 remedy = "Correct it, or write NA if it is missing."
                 if re.fullmatch(r"-?[\d.,' ]+", cell.strip()) and len(re.findall(r"\d+", cell)) > 1:
                     remedy = "Save the numbers with one kind of decimal mark and no thousands separators."
-                raise DataError(
+                message = (
                     f"line {number}, row '{tidy(''.join(texts[:1]))}', column '{self.layout.header[column]}': "
                     f"'{tidy(cell)[:40]}' is not a finite number. {remedy}"
                 )
+                if not self.lenient or len(self.spoiled) > MOST_GENES // 10:
+                    raise DataError(next(iter(self.spoiled.values()), message))
+                self.spoiled[place, len(row)], value = message, math.inf
             row.append(value)
         return row
+
+
+def column_values(table: Any) -> Floats:
+    """Of an Arrow table with one column. Its `to_numpy` would import pandas."""
+    return np.concatenate(
+        [np.empty((0, 1)), *(batch.to_tensor(null_to_nan=True) for batch in table.to_batches())]
+    ).ravel()
 
 
 def parse_number(cell: str, decimal_mark: str = ".") -> float | None:

@@ -6,11 +6,20 @@ from typing import Any
 
 from microsvm.errors import DataError
 from microsvm.formats.frames import frame_rows, is_path
+from microsvm.formats.headings import Meaning, meaning_of
 from microsvm.formats.limits import MOST_GENES
-from microsvm.formats.matrices.delimited import CLASS_HEADINGS
+from microsvm.formats.matrices.pipelines import recognise
 from microsvm.formats.names import heading_key, tidy
 from microsvm.formats.sources import open_source
-from microsvm.formats.text.lines import Lines, find_separator, lines_of, skip_to_header, split, whole_rows
+from microsvm.formats.text.lines import (
+    Lines,
+    find_separator,
+    lines_of,
+    skip_comments,
+    skip_to_header,
+    split,
+    whole_rows,
+)
 from microsvm.formats.text.numbers import is_mostly_words
 from microsvm.wording import some
 
@@ -54,6 +63,8 @@ def read_sheet(path: Any, *, may_be_list: bool = False) -> Sheet:
 
 def sheet_from(lines: Lines, *, may_be_list: bool = False) -> Sheet:
     """With `may_be_list`, a line with spaces but no other separator is one name."""
+    if not may_be_list:
+        skip_comments(lines)
     head = lines.peek()
     if not head:
         raise DataError("it has only blank lines. Check the step that should have written it.")
@@ -87,9 +98,13 @@ def sheet_from(lines: Lines, *, may_be_list: bool = False) -> Sheet:
 def looks_like_sheet(lines: Lines) -> bool:
     """Whether a plain table has mostly words, where a matrix has numbers."""
     head = lines.peek()
-    if not (separator := find_separator(head)) or head[0].text.startswith(("!", "#1.", "ODF")):
+    if not (separator := find_separator(head)) or head[0].text.startswith(("!", "^", "#1.", "ODF")):
+        return False
+    if any(recognise(split(line.text, separator)) for line in head[:10]):
         return False
     columns = list(zip(*(split(line.text, separator) for line in head[len(head) // 3 :]), strict=False))
-    if len(columns) == 2 and CLASS_HEADINGS.fullmatch(heading_key(split(head[0].text, separator)[-1])):
+    if len(columns) == 2 and meaning_of(split(head[0].text, separator)[-1]) == Meaning.CLASS:
         return True
-    return 1 < len(columns) < 200 and sum(map(is_mostly_words, columns[1:])) >= len(columns) / 2
+    return (1 < len(columns) < 200 and sum(map(is_mostly_words, columns[1:])) >= len(columns) / 2) or (
+        len(columns) == 2 and is_mostly_words(columns[1])
+    )

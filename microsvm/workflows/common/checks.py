@@ -5,10 +5,12 @@ from collections import Counter
 import numpy as np
 
 from microsvm.engine.arrays import Mask, has_gaps
+from microsvm.engine.permutation.shuffles import Shuffler
 from microsvm.engine.study import Study
 from microsvm.engine.trust.outliers import constant_samples, mostly_missing
 from microsvm.errors import DataError
 from microsvm.formats.labels.notes import describe_classes
+from microsvm.formats.matrices.strays import as_annotations
 from microsvm.remarks import log
 from microsvm.wording import some
 
@@ -48,7 +50,6 @@ def check_samples(study: Study) -> None:
             log.warning("Most values are missing for %s. Check for a failed array.", names(sparse))
     if (flat := constant_samples(study.values)).any():
         log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
-    _check_for_coded_classes(study)
 
 
 def join_copies(study: Study, *, near: bool) -> Study:
@@ -61,9 +62,16 @@ def join_copies(study: Study, *, near: bool) -> Study:
     return joined
 
 
-def _check_for_coded_classes(study: Study) -> None:
-    _, first = np.unique(study.labels, return_index=True)
-    levels = study.values[:, first]
-    rows = np.flatnonzero(np.isin(levels, np.arange(-1, len(first) + 1)).all(axis=1) & (np.ptp(levels, axis=1) > 0))
-    if coded := [study.genes.ids[row] for row in rows if (study.values[row] == levels[row, study.labels]).all()]:
-        log.warning("%s is read as a gene, but only codes the classes. If it is no gene, take it out.", some(coded))
+def without_coded_classes(study: Study) -> Study:
+    """A row with one small whole number for each class is the labels themselves, whatever it is called."""
+    classes = len(study.classes)
+    some_samples = study.values[:, :: len(study.samples) // 6 + 1]
+    rows = np.flatnonzero((np.isin(some_samples, np.arange(-1, classes + 1)) | np.isnan(some_samples)).all(axis=1))
+    if Shuffler(study.labels, np.arange(len(study.labels))).count < 1000 * len(rows):  # low counts could, by chance
+        return study
+    by_class = [study.values[np.ix_(rows, study.labels == label)] for label in range(classes)]
+    low, high = (np.array([extreme.reduce(part, axis=1) for part in by_class]) for extreme in (np.fmin, np.fmax))
+    is_code = (low == high).all(axis=0) & (low.min(axis=0) < high.max(axis=0))
+    is_full = np.count_nonzero(np.isnan(study.values[rows]), axis=1) < len(study.samples) / 4
+    coded = rows[is_code & is_full].tolist()
+    return as_annotations(study, coded, [study.genes.ids[row] for row in coded])

@@ -10,11 +10,22 @@ if TYPE_CHECKING:
 else:
     DataFrame = Series = Any
 Data: TypeAlias = File | DataFrame
+Matrices: TypeAlias = Data | Sequence[Data]
 Labels: TypeAlias = Data | Series | Sequence[Any]
 
 
 def several(given: Any) -> list[Any]:
-    """A list of files or tables as it is, and anything else, such as a list of labels, as one."""
-    first = given[0] if isinstance(given, list | tuple) and given else None
-    is_file = isinstance(first, str | os.PathLike) and os.path.exists(first)
-    return list(given) if is_file or hasattr(first, "iloc") else [given]
+    """The items of a list of files or tables. Anything else, such as a list of labels or of genes, is one."""
+    items = given if isinstance(given, list | tuple) else ()
+    # The command line gives tuples, whose files need not exist.
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    if items and (
+        any(isinstance(item, os.PathLike) or hasattr(item, "keys") for item in items)
+        or (are_paths and (isinstance(given, Paths) or os.path.isfile(items[0])))
+    ):
+        return list(items)
+    return [given]
+
+
+class Paths(tuple[str, ...]):
+    """Names that are known to be files'."""

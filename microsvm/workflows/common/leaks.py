@@ -9,7 +9,7 @@ from microsvm.engine.study import Study
 from microsvm.engine.trust.fingerprints import Fingerprint
 from microsvm.errors import DataError
 from microsvm.formats.gene_lists import GeneList
-from microsvm.formats.names import sample_key
+from microsvm.formats.name_matching import sample_key
 from microsvm.remarks import log
 from microsvm.wording import some
 

@@ -1,9 +1,9 @@
 """Each command's options, for the command line and for Python. It loads no numerical library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from microsvm.engine.option import Option, declared
 from microsvm.engine.recipe import RankingFields, RecipeFields, SelectingFields, ShuffleFields, StepChoice
@@ -46,6 +46,10 @@ POSITIONAL = {"labels": _LABELS}
 
 
 class LayoutOptions(TypedDict, total=False):
+    id_column: Annotated[str, _input("The column that names a plain table's rows.", str, metavar="NAME")]
+    annotation_columns: Annotated[
+        str | Sequence[str], _input("Columns of a plain table that are not expression.", tuple, metavar="A,B")
+    ]
     genes_in: Annotated[
         str, _input("Which way round a plain table is, where nothing else shows it.", str, words=("rows", "columns"))
     ]
@@ -65,6 +69,20 @@ class StudyOptions(LayoutOptions, ClsOptions, total=False):
         str, _input("The column with the classes, in the sample sheet or in EXPR.", str, metavar="NAME")
     ]
     classes: Annotated[str | Sequence[str], _input("Use only the samples of these classes.", tuple, metavar="A,B")]
+    where: Annotated[
+        str | Sequence[str] | Mapping[str, Any],
+        _input(
+            "Use only the samples with this value. Repeat it for more values or columns.",
+            str,
+            many=True,
+            metavar="COLUMN=VALUE",
+        ),
+    ]
+    rename_class: Annotated[
+        str | Sequence[str] | Mapping[str, str],
+        _input("Rename a class. Repeat it to join several.", str, many=True, metavar="OLD=NEW"),
+    ]
+    gene_map: Annotated[Labels, _input("A table of probes and their genes. It may be repeated.", Path, many=True)]
     positive: Annotated[
         str, _input("The class that a positive score means.  [default: the last in sorted order]", str, metavar="CLASS")
     ]

@@ -12,8 +12,9 @@ import numpy as np
 from microsvm.engine.arrays import has_gaps
 from microsvm.engine.fitting import training_set
 from microsvm.engine.preprocessing.features import FeatureCache, Training
+from microsvm.engine.preprocessing.scale import scale_of
 from microsvm.engine.preprocessing.steps import check_steps
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import CLASSIFIERS, SELECTORS, SETTINGS, STEPS, Needs
 from microsvm.engine.selectors.selection import for_single_genes
 from microsvm.engine.study import Study
@@ -54,7 +55,10 @@ class Job:
 
     @cached_property
     def everyone(self) -> Training:
-        return training_set(self.cache, np.arange(self.cache.size), self.study.labels)[1]
+        training = training_set(self.cache, np.arange(self.cache.size), self.study.labels)[1]
+        if dropped := (self.listed or len(self.study.genes)) - len(training.features.genes):
+            log.warning("Left out %s that are filtered out or have no values.", count(dropped, "gene"))
+        return training
 
     def selected_on(self, table: Table) -> Table:
         """A table of genes, with the columns that say which samples they were chosen on."""
@@ -86,13 +90,16 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     with _loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
         study = read_labelled(expression, labels, run.given)
     gene_list = read_gene_list(run["gene_list"], study.genes) if "gene_list" in run.given else None
-    settled = [recipe.settled(len(study.genes)) for recipe in recipes]
+    scale = scale_of(study.values)
+    settled = [recipe.settled(scale) for recipe in recipes]
     if single_genes and asked.normalize is None:
         settled = [for_single_genes(settled[0], study)]
     run.enter_context(blame(study.name))
     job = Job(study, settled, gene_list, run.workers(_workers_that_fit(study, settled)))
     check_recipes(run, settled, study)
-    if has_gaps(study.values):
+    if scale.gaps_are_low and asked.normalize is None and len(study.genes) >= FEWEST_GENES_FOR_RANKS:
+        log.info("Missing cells are in the faintest genes, so they count as too low to measure.")
+    elif has_gaps(study.values):
         log.info("Missing cells are filled with their gene's mean over the training samples.")
     if isinstance(asked.genes, int) and asked.genes > (available := job.listed or len(study.genes)):
         log.warning("There are only %s, so all are used.", count(available, "gene"))
@@ -111,7 +118,8 @@ def check_recipes(run: Run, recipes: Sequence[Recipe], study: Study) -> None:
                 "%s has no effect without %s.", *run.flags(name), f"--{other} {value}" if users else " or ".join(owners)
             )
     check_steps(study, recipes[0])
-    log.info("Normalisation: %s", ",".join(recipes[0].steps) or "none")
+    scale = recipes[0].scale
+    log.info("Normalisation: %s%s", ",".join(recipes[0].steps) or "none", f", for {scale.kind}" * scale.is_sequencing)
 
 
 def remark_on_cap(where: str = "") -> None:

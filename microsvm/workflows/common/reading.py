@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Ints, codes_of
+from microsvm.engine.arrays import Ints, Mask, codes_of
+from microsvm.engine.option import declared
 from microsvm.engine.study import Study
-from microsvm.errors import DataError, blame
+from microsvm.errors import DataError, UsageError, blame
+from microsvm.formats.gene_maps import read_gene_map, with_symbols
 from microsvm.formats.labels.notes import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
 from microsvm.formats.labels.patients import evident_patients
-from microsvm.formats.matrices.expression import read_expression
+from microsvm.formats.matrices.joining import read_matrices
 from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.names import class_key, heading_key, one_spelling, tidy
 from microsvm.remarks import log
 from microsvm.runtime.memory import require_memory
 from microsvm.wording import count, some
-from microsvm.workflows.common.checks import check_classes, check_samples, join_copies
+from microsvm.workflows.common.checks import check_classes, check_samples, join_copies, without_coded_classes
+from microsvm.workflows.common.inputs import several
+from microsvm.workflows.common.options import LayoutOptions, StudyOptions
 
 
 def read_samples(
@@ -31,29 +36,32 @@ def read_samples(
     """In the file's order. `genes` are ids that the file is expected to have."""
     file = None if labels is None else read_label_file(labels, options.get("cls_order"))
     column, classes, grouping = options.get("label_column"), options.get("classes", ()), _grouping(options)
-    named = tuple(filter(None, (column, grouping, options.get("blocks"))))
-    expected = file.expects() if file else Expected()
-    study = read_expression(
-        expression, replace(expected, genes=frozenset(genes), genes_in=options.get("genes_in"), annotations=named)
-    )
+    wheres, renames = _pairs(options, "where"), dict(_pairs(options, "rename_class"))
+    named = tuple(filter(None, (column, grouping, options.get("blocks"), *(name for name, _ in wheres))))
+    expected = replace(file.expects() if file else Expected(), genes=frozenset(genes), annotations=named)
+    study = read_matrices(_files(expression), expecting(expected, options))
+    maps = [read_gene_map(path) for path in several(options["gene_map"])] if "gene_map" in options else []
     notes = SampleNotes(study, file)
     annotations = notes.all_columns()
     for option, name in (("--groups", grouping), ("--blocks", options.get("blocks"))):
         annotations |= {name: notes.column(name, option)} if name else {}
-    origins = (*study.origins, *([file.origin] if file else []))
-    study = replace(study, samples=replace(study.samples, annotations=annotations), origins=origins)
+    origins = (*study.origins, *(gene_map.origin for gene_map in maps), *([file.origin] if file else []))
+    samples = replace(study.samples, annotations=annotations)
+    study = replace(study, genes=with_symbols(study.genes, maps), samples=samples, origins=origins)
+    is_wanted = _where(notes, wheres, len(samples))
     if needs_labels or file or column or classes:
-        given = notes.labels(column)
+        given = _renamed(notes.labels(column, renames), renames)
+        given = [label * wanted for label, wanted in zip(given, is_wanted.tolist(), strict=True)]
         with blame(origins[-1].name):
             study = study.labelled(choose_classes(given, classes, strict=needs_labels))
-        left_out = np.count_nonzero(study.labels < 0)
-        if classes or not keep_unlabelled:
-            study = study.with_samples(np.flatnonzero(study.labels >= 0))
-        if unlabelled := given.count(""):
-            where = " of the estimates" * bool(study.labels.min() < 0)
-            log.warning("Left out%s %s with no class.", where, count(unlabelled, "sample"))
-        if others := int(left_out - unlabelled):
+        unlabelled = is_wanted & (np.array(given) == "")
+        if unlabelled.any():
+            where = " of the estimates" * (keep_unlabelled and not classes)
+            log.warning("Left out%s %s with no class.", where, count(int(unlabelled.sum()), "sample"))
+        if others := int(np.count_nonzero(is_wanted & ~unlabelled & (study.labels < 0))):
             log.info("Left out %s of other classes.", count(others, "sample"))
+        is_wanted &= (study.labels >= 0) | (keep_unlabelled and not classes)
+    study = study.with_samples(np.flatnonzero(is_wanted))
     if name := options.get("blocks"):
         study = replace(study, samples=replace(study.samples, batches=_codes(study, name, "--blocks")))
     study = study.with_patients(_codes(study, grouping, "--groups")) if grouping else study
@@ -69,6 +77,7 @@ def read_labelled(expression: Any, labels: Any, options: Mapping[str, Any]) -> S
             study = replace(study, positive=study.classes.index(find_class(positive, study.classes, "--positive")))
     with blame(study.name):
         require_memory(study.values.nbytes, "holding the study")
+        study = without_coded_classes(study)
         study = study.arranged()
         check_samples(study)
         study = join_copies(study, near=_finds_patients(options))
@@ -79,6 +88,51 @@ def read_labelled(expression: Any, labels: Any, options: Mapping[str, Any]) -> S
     if positive and not is_pair:
         log.warning("--positive has no effect with more than two classes.")
     return study
+
+
+def expecting(expected: Expected, options: Mapping[str, Any]) -> Expected:
+    return replace(expected, **{name: options[name] for name in declared(LayoutOptions) if name in options})
+
+
+def _files(expression: Any) -> list[Any]:
+    if isinstance(expression, list | tuple) and not expression:
+        raise UsageError("there is no matrix. Check the pattern of file names.")
+    return list(expression) if isinstance(expression, list | tuple) else [expression]
+
+
+def _pairs(options: Mapping[str, Any], name: str) -> list[tuple[str, str]]:
+    """The last `=` parts the two, since a heading or a class may hold one."""
+    pairs = [item.rpartition("=") for item in options.get(name, ())]
+    if bad := [right for left, _, right in pairs if not left.strip()]:
+        option = declared(StudyOptions)[name]
+        raise UsageError(f"{option.flag(name)} takes {option.metavar}, not '{bad[0]}'.")
+    return [(left.strip(), right.strip()) for left, _, right in pairs]
+
+
+def _renamed(labels: list[str], renames: Mapping[str, str]) -> list[str]:
+    new_of, present = {class_key(old): tidy(new) for old, new in renames.items()}, sorted(set(labels) - {""})
+    if unknown := [old for old in renames if class_key(old) not in map(class_key, present)]:
+        raise DataError(f"--rename-class names {some(unknown)}, but the classes are {some(present, 20)}.")
+    return one_spelling([new_of.get(class_key(label), label) for label in labels]) if renames else labels
+
+
+def _where(notes: SampleNotes, wheres: list[tuple[str, str]], size: int) -> Mask:
+    """Values of one column are alternatives, and every column must have one of its own."""
+    is_wanted = np.ones(size, dtype=bool)
+    for heading, name in {heading_key(name): name for name, _ in wheres}.items():
+        values = {class_key(value): value for other, value in wheres if heading_key(other) == heading}
+        cells = notes.column(name, "--where", values.values())
+        keys = list(map(class_key, cells))
+        if absent := [value for key, value in values.items() if key not in keys]:
+            raise DataError(
+                f"--where: no sample has {some(absent)} in '{name}'. It has: {some(sorted(set(cells) - {''}), 12)}."
+            )
+        is_wanted &= [key in values for key in keys]
+    if not is_wanted.any():
+        raise DataError("no sample meets every --where. Leave one out.")
+    if wheres:
+        log.info("--where keeps %s of %s.", f"{np.count_nonzero(is_wanted):,}", count(size, "sample"))
+    return is_wanted
 
 
 def _finds_patients(options: Mapping[str, Any]) -> bool:

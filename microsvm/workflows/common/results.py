@@ -19,7 +19,7 @@ from microsvm.formats.tables import json_bytes, write_table
 from microsvm.report.findings import Findings
 from microsvm.report.results.models import gene_weight_table
 from microsvm.report.terminal import as_text
-from microsvm.workflows.common.inputs import Data, File, Labels
+from microsvm.workflows.common.inputs import File, Labels, Matrices
 from microsvm.workflows.common.options import PredictOptions
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Model(Result):
     def save(self, path: File) -> None:
         write_outputs([(os.fspath(path), partial(write_model, self.locked))])
 
-    def predict(self, expression: Data, labels: Labels | None = None, **options: Unpack[PredictOptions]) -> Result:
+    def predict(self, expression: Matrices, labels: Labels | None = None, **options: Unpack[PredictOptions]) -> Result:
         from microsvm.workflows.predict import predict
 
         return predict(self, expression, labels, **options)

@@ -84,6 +84,7 @@ class Run(ExitStack):
         findings.command = printable(shlex.join(["microsvm", self.command, *self._words()]))
         inputs = [{"file": printable(origin.name), "sha256": origin.checksum} for origin in origins]
         about = {"command": self.command, "microsvm_version": __version__, "inputs": inputs}
+        about["layout"] = findings.layouts
         findings.summary = about | {"warnings": findings.warnings} | findings.summary
         writers = result.writers(self.paths)
         write_outputs([(path, writers[name]) for name, path in self.paths.items()])

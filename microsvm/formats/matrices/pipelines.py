@@ -1,0 +1,65 @@
+"""Tables that a known program wrote, told by their headers. Most have columns of numbers that are not samples."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from microsvm.engine.study import Study
+from microsvm.formats.headings import meaning_of
+from microsvm.formats.limits import MOST_SAMPLES
+from microsvm.formats.names import heading_key
+from microsvm.remarks import log
+from microsvm.wording import some
+
+
+class Pipeline(NamedTuple):
+    name: str
+    id_column: int
+    samples: dict[int, str]  # a name for each column of expression; "" where the file's name must serve
+
+
+# For programs that write one sample to a file: headings that tell the program, and the last is the one to read.
+_ONE_SAMPLE = {
+    "RSEM": ("effective_length", "expected_count"),
+    "GDC STAR counts": ("stranded_first", "unstranded"),
+    "salmon": ("effectivelength", "numreads"),
+    "kallisto": ("eff_length", "est_counts"),
+}
+_FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
+_SIGNAL = re.compile(r"(?i)(.+)[.:_]AVG_Signal|AVG_Signal[-.:_](.+)")
+_DETECTION = re.compile(r"(?i).*(detection([ ._]?p[ ._-]?val(ue)?)?|[ ._]p[ ._-]?val(ue)?)([ ._]\d+)?")
+_COUNTER = re.compile(
+    r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__\w+|"
+    r"N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+
+
+def recognise(header: list[str]) -> Pipeline | None:
+    keys = [heading.lower() for heading in header]
+    for name, (mark, wanted) in _ONE_SAMPLE.items():
+        if mark in keys and wanted in keys:
+            return Pipeline(name, 0, {keys.index(wanted): ""})
+    if keys[:6] == _FEATURE_COUNTS:
+        return Pipeline("featureCounts", 0, {n: header[n] for n in range(6, len(header)) if not meaning_of(header[n])})
+    if len(header) > MOST_SAMPLES or not any("signal" in key or "detect" in key or "val" in key for key in keys):
+        return None
+    probes = next((place for place, key in enumerate(keys) if heading_key(key) == "probeid"), 0)
+    if signals := {
+        n: match[1] or match[2] for n, heading in enumerate(header) if (match := _SIGNAL.fullmatch(heading))
+    }:
+        return Pipeline("GenomeStudio", probes, signals)
+    detections = [place for place, heading in enumerate(header) if _DETECTION.fullmatch(heading)]
+    if len(detections) > 1 and detections == list(range(detections[0], len(header), 2)):
+        return Pipeline("signals with detection p-values", probes, {n - 1: header[n - 1] for n in detections})
+    return None
+
+
+def without_counters(study: Study) -> Study:
+    """HTSeq and STAR count the reads that belong to no gene in rows of their own."""
+    counters = [row for row, gene in enumerate(study.genes.ids) if "_" in gene[:10] and _COUNTER.fullmatch(gene)]
+    if not counters:
+        return study
+    names = [study.genes.ids[row] for row in counters]
+    log.warning("Left out %s, which count reads and are not genes.", some(names))
+    return study.with_genes(np.delete(np.arange(len(study.genes)), counters)).with_layout(rows_left_out=names)
