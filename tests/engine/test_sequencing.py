@@ -56,13 +56,13 @@ def test_depth_gives_no_accuracy(form, genes):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_only_raised_genes_are_discovered(form):
+def test_raised_genes_are_discovered_and_the_others_keep_their_rate(form):
     shares = []
     for counts, labels in (thinned(seed, fold=3) for seed in range(8)):
         genes = microsvm.permtest(FORMS[form](counts), labels, permutations=1000).table
         assert genes.significant.sum() >= 4
-        shares.append((genes.gene[genes.significant] >= "g0040").mean())
-    assert np.mean(shares) < 0.09
+        shares.append((genes.p_value[genes.gene >= "g0040"] < 0.01).mean())
+    assert np.mean(shares) < 0.017
 
 
 def test_genes_that_are_always_zero_are_not_ranked():
