@@ -31,7 +31,7 @@ reproduce: .venv/has-microsvm studies
 	@cat build/reproduce/tables.md
 
 evidence: .venv/has-test studies
-	$(BIN)/python benchmarks/evidence.py $(STUDIES)
+	$(BIN)/python benchmarks/evidence.py $(STUDIES)/.. $(ONLY)
 
 bench: .venv/has-test .venv/has-bench studies
 	$(BIN)/python benchmarks/run.py $(STUDIES) build/bench $(ONLY)

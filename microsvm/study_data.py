@@ -43,7 +43,7 @@ def read_study(expression: Matrices, labels: Labels | None = None, **options: Un
     Where there are labels, samples without one are left out.
     """
     with Run("read_study", StudyOptions, options, expression=expression, labels=labels) as run:
-        study = read_samples(expression, labels, run.given)
+        study = read_samples(expression, labels, run)
         study = study.with_genes(study.genes.standard_order())
         study = join_copies(study, near=str(run["groups"]).lower() != "none") if study.classes else study
     genes, samples, y = study.genes, study.samples, np.array(study.label_names) if study.classes else None

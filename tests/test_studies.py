@@ -15,7 +15,9 @@ from microsvm.engine.trust.copies import near_copies
 from microsvm.engine.validation.folds import FoldPlan
 from microsvm.errors import DataError
 from microsvm.formats.matrices.expression import read_expression
+from microsvm.workflows.common.options import TrainOptions
 from microsvm.workflows.common.reading import read_samples
+from microsvm.workflows.common.running import Run
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -171,7 +173,7 @@ def test_htseq_files_go_from_a_glob_to_calls(shared):
 def test_no_two_patients_are_taken_for_copies(shared):
     for path in [*shared.glob("data/*.gz"), *shared.glob("cohorts/*/*_samples.tsv")]:
         pair = (path, str(path)[:-6] + "cls") if path.suffix == ".gz" else (str(path)[:-12] + ".tsv.gz", path)
-        study = read_samples(*pair, {"groups": "none"})
+        study = read_samples(*pair, Run("train", TrainOptions, {"groups": "none"}))
         # Su's study has one array twice.
         assert len(study.samples) - len(set(near_copies(study.values, study.labels))) == (
             path.name == "su_samples.tsv"

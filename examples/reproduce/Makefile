@@ -1,5 +1,6 @@
-# Rebuilds the tables of both papers. From the project's root: make -j2 reproduce STUDIES=FOLDER
+# Rebuilds the tables of both papers, and the transfer table. From the project's root: make -j2 reproduce STUDIES=FOLDER
 STUDIES ?= $(error give the folder of studies as STUDIES=FOLDER)
+COHORTS ?= $(STUDIES)/../cohorts
 OUT ?= out
 
 .DELETE_ON_ERROR:
@@ -27,11 +28,17 @@ RESULTS := $(TABLE_9_2:%=$(OUT)/9.2/%.json) $(OUT)/9.4/ova.json $(OUT)/9.4/ap.js
 	$(foreach kernel,linear poly,$(REMOVED:%=$(OUT)/removed/%+$(kernel).json)) \
 	$(PANG:%=$(OUT)/pang/%+all.json) $(PANG:%=$(OUT)/pang/%+poly.json)
 
-$(OUT)/tables.md: tables.py $(RESULTS)
+TRANSFER := $(if $(wildcard $(COHORTS)/index.tsv),$(OUT)/transfer.md)
+
+$(OUT)/tables.md: tables.py $(RESULTS) $(TRANSFER)
 	python tables.py $(OUT) > $@
+	$(if $(TRANSFER),cat $(TRANSFER) >> $@,@echo "There is no transfer table, since $(COHORTS) has no cohorts." >&2)
+
+$(OUT)/transfer.md: transfer.py | $(OUT)/transfer
+	python transfer.py $(COHORTS) $(OUT)/transfer > $@
 
 $(RESULTS) $(OUT)/removed/ranking.tsv: | $(addprefix $(OUT)/,9.2 9.4 removed pang)
-$(addprefix $(OUT)/,9.2 9.4 removed pang):
+$(addprefix $(OUT)/,9.2 9.4 removed pang transfer):
 	mkdir -p $@
 
 SELECTION = --select $(if $(filter svm,$(call part,2)),radius-margin,s2n) --genes $(call part,3)

@@ -77,7 +77,7 @@ def removal():
     rows = [
         [kernel, *(result(f"removed/{count}+{kernel}")["errors"] for count in counts)] for kernel in ("linear", "poly")
     ]
-    show("AML vs ALL without the best genes: errors in 35", ["Genes removed", *counts], rows)
+    show("AML vs ALL without the best genes: errors in 34", ["Genes removed", *counts], rows)
 
 
 def pang():

@@ -51,8 +51,8 @@ COMMANDS = [
         "Fit a classifier and save it as a model.",
         """Fit a classifier on all the samples, and save it as a model for predict.
 
-        To learn how accurate it is, run loocv with the same options. For a model that needs only its own few
-        genes, add --select, --genes and --normalize gene-z (for raw intensities, clip,log2,gene-z).
+        To learn how accurate it is, run loocv with the same options. For a model that needs only a few
+        genes, on any scale, add --panel. With --gene-map, the model keeps its genes' symbols for other platforms.
 
         \b
         Example:
@@ -67,7 +67,8 @@ COMMANDS = [
         """Call new samples with a saved model. With their true classes (-l), also say how accurate it was.
 
         Columns: sample, predicted, call (the class, or no-call), score, confidence (the chance that predicted is
-        right), tier, and last flag, which marks a sample as in-training or as an outlier.
+        right), tier, flag (in-training or outlier) and observed (the share of the model's weight that has values).
+        For another platform, give --gene-map for each side whose ids are not gene symbols.
 
         \b
         Example:

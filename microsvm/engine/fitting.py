@@ -6,13 +6,15 @@ from itertools import product
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, submatrix
-from microsvm.engine.classifiers.base import Classifier, Queries, fit_classifier, observed_share
+from microsvm.engine.arrays import Floats, Ints, renumber, submatrix
+from microsvm.engine.classifiers.base import Classifier, Queries, fit_classifier
 from microsvm.engine.multiclass import Scores
 from microsvm.engine.preprocessing.features import FeatureCache, Features, Training
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
+from microsvm.engine.registry import load
 from microsvm.engine.selectors.selection import Selection, rank_genes, select_genes
 from microsvm.engine.validation.folds import make_folds
+from microsvm.errors import DataError
 
 GENE_COUNTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
 INNER_FOLDS = 5
@@ -30,14 +32,16 @@ class Fitted:
     def score(self, samples: Ints, class_count: int) -> Scores:
         """Score other samples of the study."""
         features = self.training.features
+        has_gaps = features.filled is not None and features.filled[:, samples].any()
         queries = Queries(
             lambda: features.values.take(samples, axis=1),
             lambda: submatrix(features.distances, samples, self.training.samples),
+            features.filled[:, samples] if features.filled is not None and has_gaps else None,
         )
-        scores = self.classifier.score(queries).among(self.present, class_count)
-        if self.training.is_trial or features.filled is None or not (missing := features.filled[:, samples]).any():
-            return scores
-        return replace(scores, observed=observed_share(missing, self.classifier.importance(self.training)))
+        scores = self.classifier.answer(
+            queries, lambda: None if self.training.is_trial else self.classifier.importance(self.training)
+        )
+        return scores.among(self.present, class_count)
 
 
 def fit(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Fitted:
@@ -45,6 +49,7 @@ def fit(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Fit
     recipe = tune(cache, samples, labels, recipe)
     present, training = training_set(cache, samples, labels)
     [selected], selection = _selections(training, recipe, [recipe.genes])
+    selected = _as_panel(cache, selected, recipe)
     return Fitted(recipe, training.features, selected, fit_classifier(selected, recipe), present, selection)
 
 
@@ -76,6 +81,7 @@ def tune(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Re
     for inside, outside in splits:
         present, training = training_set(cache, samples[inside], labels[inside])
         for row, selected in enumerate(_selections(replace(training, is_trial=True), recipe, counts)[0]):
+            selected = _as_panel(cache, selected, recipe)
             for column, trial in enumerate(trials):
                 fitted = Fitted(trial, training.features, selected, fit_classifier(selected, trial), present)
                 scores = fitted.score(samples[outside], len(sizes))
@@ -101,6 +107,23 @@ def _selections(
     selection = rank_genes(training, recipe, min(numbers), max(numbers)) if numbers else Selection([])
     by_count: dict[object, Training] = {n: cut(selection.top(n)) for n in numbers}
     return [by_count.get(count, training) for count in counts], selection
+
+
+def _as_panel(cache: FeatureCache, training: Training, recipe: Recipe) -> Training:
+    """If the recipe asks for one, a panel of these genes: the values as they were given, ranked among themselves."""
+    if not recipe.chooser:
+        return training
+    is_named = cache.gene_of[training.features.genes] >= 0
+    # Only a probe whose gene is known can be measured on another platform.
+    if np.count_nonzero(is_named) >= max(2 * (recipe.panel or 0), FEWEST_GENES_FOR_RANKS) and not is_named.all():
+        training = replace(training, features=training.features.keep(np.flatnonzero(is_named)))
+    genes = training.features.genes
+    chosen = genes[load(recipe.chooser)(training, recipe, renumber(cache.gene_of[genes]), cache.given)]
+    if len(chosen) < 2:
+        raise DataError("a panel needs two different genes to rank, and there is one. Give it more to choose from.")
+    rows = np.sort(chosen)
+    features = cache.ranked_among(rows, training.samples)
+    return replace(training, features=features, as_chosen=np.searchsorted(rows, chosen))
 
 
 def _losses(scores: Scores, labels: Ints) -> Floats:

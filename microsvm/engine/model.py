@@ -1,20 +1,24 @@
 """A fitted recipe that stands on its own: all that is needed to call new samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
-from microsvm.engine.classifiers.base import Classifier, Queries, observed_share
-from microsvm.engine.preprocessing.ranks import Rank
+from microsvm.engine.classifiers.base import Classifier, Queries
+from microsvm.engine.matching import Matching
+from microsvm.engine.preprocessing.ranks import Rank, with_stand_ins
 from microsvm.engine.preprocessing.sequencing import FlooredRank
-from microsvm.engine.preprocessing.steps import Keep, Step, apply_steps
+from microsvm.engine.preprocessing.steps import Keep, Step, apply_steps, surviving_genes
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import Needs
 from microsvm.engine.stored import stored
 from microsvm.engine.study import Genes
 from microsvm.engine.svm.kernels import distances_between
+from microsvm.engine.transfer.panel import PanelFit
+from microsvm.engine.transfer.portable import Portable
+from microsvm.engine.transfer.scoring import transferred_calls
 from microsvm.engine.trust.calls import Calls
 from microsvm.engine.trust.confidence import Calibration, LeadCalibration
 from microsvm.engine.trust.fingerprints import value_digests
@@ -42,37 +46,73 @@ class Predictor:
     overall: Envelope | None
     markers: Envelope | None
     digests: Ints  # of the training samples: normalised, but for a panel as given, since clip can make them alike
+    portable: Portable | None = None
+    panel: PanelFit | None = None
 
     @property
     def needs_whole_array(self) -> bool:
-        return self.recipe.needs(Needs.WHOLE_ARRAY)
+        return self.recipe.needs_whole_array
+
+    @property
+    def can_transfer(self) -> bool:
+        return self.recipe.is_panel or self.portable is not None
+
+    @property
+    def usual_ranks(self) -> Floats | None:
+        """Of the genes that it needs."""
+        if part := self.panel or self.portable:
+            return part.summary.profile
+        noise = self.markers and self.markers.noise
+        return noise.mean if noise and not any(isinstance(step, Keep) for step in self.steps) else None
 
     def is_off_scale(self, values: Floats, predicted: Ints) -> Mask:
         if self.level:
             return self.level.excludes(values, predicted)
-        return np.full(values.shape[1], not self.needs_whole_array and self.sizes.excludes(values))
+        is_exposed = not self.needs_whole_array and not self.recipe.is_panel
+        return np.full(values.shape[1], is_exposed and self.sizes.excludes(values))
 
-    def predict(self, values: Floats) -> Calls:
-        """Call the samples of `values`, which has a row for each gene that the model needs, in its order."""
-        if not self.recipe.steps or Needs.ONLY_ORDER not in self.recipe.methods[0].needs:
+    def meet(self, matching: Matching, values: Floats, transfer: str) -> Calls:
+        """Call the samples of a file, whose rows are matched to the genes that the model needs."""
+        if transfer != "none" and self.portable:
+            return transferred_calls(self.portable, matching, values, with_cohort=transfer == "cohort")
+        return self.predict(matching.in_our_rows(values), matching.ours < 0, with_cohort=transfer == "cohort")
+
+    def predict(self, values: Floats, absent: Mask | None = None, *, with_cohort: bool = False) -> Calls:
+        """`values` has a row for each gene that the model needs, in its order, with NaN for the `absent` ones."""
+        recipe = self.recipe
+        if not recipe.is_panel and (not recipe.steps or Needs.ONLY_ORDER not in recipe.methods[0].needs):
             self.sizes.check(values)
-        normalised = apply_steps(self.steps, values)
+        normalised = self._normalised(values, absent)
         used = normalised if len(self.selected) == len(normalised) else normalised[self.selected]
-        observed = None
-        if has_gaps(used):
-            observed = observed_share(np.isnan(used), self.importance)
-            used = np.where(np.isnan(used), self.fill[:, None], used)
+        missing = np.isnan(used) if has_gaps(used) else None
+        used = used if missing is None else np.where(missing, self.fill[:, None], used)
         profiles = used[:, :0] if self.profiles is None else self.profiles
-        scores = self.classifier.score(Queries(lambda: used, lambda: distances_between(used, profiles)))
-        scores = replace(scores, observed=observed)
+        queries = Queries(lambda: used, lambda: distances_between(used, profiles), missing)
+        scores = self.classifier.answer(queries, lambda: self.importance)
+        scores = self.panel.shifted(scores) if self.panel and with_cohort else scores
+        probabilities = self.calibration(scores)
 
         seen = np.isin(value_digests(normalised if self.needs_whole_array else values), self.digests)
-        outlier = mostly_missing(values) | constant_samples(values) | self.is_off_scale(values, scores.predicted)
+        present = values[~absent] if absent is not None and absent.any() else values
+        outlier = mostly_missing(present) | constant_samples(present) | self.is_off_scale(values, scores.predicted)
+        if self.panel:
+            outlier |= self.panel.excludes(used) | constant_samples(present, fewest=4)
+            probabilities = self.panel.tempered(probabilities, used, scores.predicted)
         if self.overall:
             outlier |= self.overall.excludes(normalised)
         if self.markers:
             outlier |= self.markers.excludes(marker_ranks(values, normalised, self.steps))
-        return Calls(scores, self.calibration(scores), outlier=outlier, in_training=seen)
+        return Calls(scores, probabilities, outlier=outlier, in_training=seen)
+
+    def _normalised(self, values: Floats, absent: Mask | None) -> Floats:
+        if absent is None or not absent.any() or not self.needs_whole_array:
+            return apply_steps(self.steps, values)
+        # Genes are seldom absent at random, and the others' ranks must not move up or down in their place.
+        if (usual := self.usual_ranks) is not None:
+            values = with_stand_ins(values, np.broadcast_to(absent[:, None], values.shape), usual)
+        normalised = apply_steps(self.steps, values)
+        normalised[absent[surviving_genes(self.steps, len(absent))]] = np.nan
+        return normalised
 
 
 def marker_ranks(values: Floats, normalised: Floats, steps: Sequence[Step]) -> Floats:

@@ -19,10 +19,9 @@ class Scores:
         None  # the share of the classifier's weight that each sample has values for; `None` is all
     )
 
-    def take(self, chosen: Mask) -> "Scores":
-        """Without the paths."""
+    def take(self, chosen: Ints | Mask) -> "Scores":
         margin, observed = (None if part is None else part[chosen] for part in (self.margin, self.observed))
-        return Scores(self.by_class[chosen], margin, None, observed)
+        return Scores(self.by_class[chosen], margin, self.paths and np.array(self.paths)[chosen].tolist(), observed)
 
     @property
     def predicted(self) -> Ints:
@@ -57,7 +56,12 @@ class Scores:
                 margin[places] = part.margin
             for place, path in zip(places, part.paths or (), strict=False):
                 paths[place] = path
-        return cls(by_class, None if first.margin is None else margin, None if first.paths is None else paths, observed)
+        return cls(
+            by_class,
+            None if first.margin is None else margin,
+            None if first.paths is None else paths,
+            None if all(part.observed is None for _, part in parts) else observed,
+        )
 
 
 def contrasts(class_count: int, scheme: str) -> list[tuple[int, int | None]]:

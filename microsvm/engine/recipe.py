@@ -11,6 +11,7 @@ from microsvm.engine.stored import stored
 
 FEWEST_GENES_FOR_RANKS = 200
 DEFAULT_GENES = 50
+PANEL_CLASSIFIER = "lda"
 
 
 _genes = partial(Option, section="Gene selection")
@@ -56,9 +57,22 @@ class SelectingFields(RankingFields, total=False):
     ]
 
 
-class RecipeFields(SelectingFields, total=False):
+class ModelFields(SelectingFields, total=False):
+    panel: Annotated[
+        int,
+        _genes("Make a model that needs at most N genes in all, on any scale.", int, least=2, most=1000, metavar="N"),
+    ]
+
+
+class RecipeFields(ModelFields, total=False):
     classifier: Annotated[
-        str, Option("wv is weighted voting, and tree a decision tree.", str, "svm", words=tuple(CLASSIFIERS))
+        str,
+        Option(
+            "wv is weighted voting, tree a decision tree, lda a discriminant and tsp top-scoring pairs.  "
+            f"[default: svm; for a panel, {PANEL_CLASSIFIER}]",
+            str,
+            words=tuple(CLASSIFIERS),
+        ),
     ]
 
 
@@ -87,8 +101,12 @@ class Scale:
     @property
     def default_steps(self) -> tuple[str, ...]:
         if self.gene_count >= FEWEST_GENES_FOR_RANKS:
-            return ("floored-rank",) if self.depends_on_depth else ("rank",)
+            return self.rank_steps
         return ("logcpm", "gene-z") if self.kind == "counts" else ("gene-z",)
+
+    @property
+    def rank_steps(self) -> tuple[str, ...]:
+        return ("floored-rank",) if self.depends_on_depth and self.gene_count >= FEWEST_GENES_FOR_RANKS else ("rank",)
 
 
 @stored("recipe")
@@ -101,6 +119,7 @@ class Recipe:
     genes: int | str | None = None
     gene_permutations: int = 1000
     classifier: str | None = "svm"  # `None` where genes are only ranked
+    panel: int | None = None
     multiclass: str = "ova"
     class_weight: str = "none"
     seed: int = 0
@@ -112,6 +131,7 @@ class Recipe:
         """From those of the options that concern it, as text or as values."""
         known = SETTINGS | declared(RecipeFields)
         given = {name: value for name, value in options.items() if name in known and value is not None}
+        given = {"classifier": PANEL_CLASSIFIER} | given if "panel" in given else given
         return cls().changed(**{name: known[name].convert(name, value) for name, value in given.items()} | overrides)
 
     def changed(self, **options: Any) -> "Recipe":
@@ -137,7 +157,8 @@ class Recipe:
 
     def settled(self, scale: Scale) -> "Recipe":
         """The recipe with its defaults filled in for these values."""
-        steps = scale.default_steps if self.normalize is None else self.normalize
+        default = scale.rank_steps if self.is_panel else scale.default_steps
+        steps = default if self.normalize is None else self.normalize
         select = "s2n" if self.select == "none" and self.genes not in (None, "all") else self.select
         recipe = replace(
             self,
@@ -160,6 +181,28 @@ class Recipe:
     @property
     def learner(self) -> Method | None:
         return CLASSIFIERS.get(self.classifier or "")
+
+    @property
+    def chooser(self) -> str | None:
+        """The loader of what chooses a panel, if the model is one."""
+        return (self.learner and self.learner.chooser) or ("selectors.panel:choose" if self.panel else None)
+
+    @property
+    def is_panel(self) -> bool:
+        return self.chooser is not None
+
+    @property
+    def chooses_genes(self) -> bool:
+        return self.is_panel or self.selector is not None
+
+    @property
+    def needs_whole_array(self) -> bool:
+        return self.needs(Needs.WHOLE_ARRAY) and not self.is_panel
+
+    @property
+    def is_linear(self) -> bool:
+        learner = self.learner or CLASSIFIERS["svm"]
+        return Needs.LINEAR in learner.needs and ("kernel" not in learner.options or self["kernel"] == "linear")
 
     @property
     def methods(self) -> list[Method]:

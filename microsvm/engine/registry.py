@@ -25,6 +25,7 @@ class Needs(Flag):
     DISTANCES = auto()  # between all the samples
     SOLVER = auto()
     TWO_CLASSES = auto()  # more are split into two-class problems
+    LINEAR = auto()  # classes that a plane divides (unless it has a kernel), which is what can be transferred
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Method:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they differ from the options' own
     copies: float = 0  # of the matrix, that each worker holds
     statistic: str | None = None  # a selector's loader for `permtest`
+    chooser: str | None = None  # the loader by which a classifier makes a panel of its own
 
     def load(self) -> Any:
         return load(self.loader)
@@ -132,6 +134,10 @@ class NeighbourOptions(TypedDict, total=False):
     neighbours: Annotated[int, Option("How many neighbours knn asks.", int, 1, least=1, flags=("-k", "--neighbours"))]
 
 
+class PairOptions(TypedDict, total=False):
+    pairs: Annotated[int, Option("How many pairs tsp has for each two-class problem.", int, 25, least=1, most=1000)]
+
+
 def _svm_in_words(template: str, recipe: "Recipe") -> str:
     kernel = {"poly": f"degree-{recipe['degree']} polynomial", "gaussian": "Gaussian"}.get(recipe["kernel"], "linear")
     settings = "C by inner cross-validation" if recipe["C"] == "cv" else f"C = {recipe['C']:g}"
@@ -209,7 +215,9 @@ SELECTORS = {
 
 # (Training, Recipe) -> Classifier
 CLASSIFIERS = {
-    "svm": Method("classifiers.svm:fit", partial(_svm_in_words, "{} SVM ({})"), _SVM, declared(SvmOptions)),
+    "svm": Method(
+        "classifiers.svm:fit", partial(_svm_in_words, "{} SVM ({})"), _SVM | Needs.LINEAR, declared(SvmOptions)
+    ),
     "svmtree": Method(
         "classifiers.svmtree:fit",
         partial(_svm_in_words, "tree of {} SVMs ({}, overlap {overlap:g})"),
@@ -217,7 +225,12 @@ CLASSIFIERS = {
         declared(TreeOptions),
         {"kernel": "poly"},
     ),
-    "wv": Method("classifiers.voting:fit", "weighted voting", Needs.MOMENTS | Needs.TWO_CLASSES, declared(S2nOptions)),
+    "wv": Method(
+        "classifiers.voting:fit",
+        "weighted voting",
+        Needs.MOMENTS | Needs.TWO_CLASSES | Needs.LINEAR,
+        declared(S2nOptions),
+    ),
     "knn": Method(
         "classifiers.neighbours:fit",
         "nearest neighbours (k = {neighbours})",
@@ -225,6 +238,16 @@ CLASSIFIERS = {
         declared(NeighbourOptions),
     ),
     "tree": Method("classifiers.decision_tree:fit", "entropy decision tree", copies=1),
+    "lda": Method(
+        "classifiers.discriminant:fit", "shrunken linear discriminant", Needs.MOMENTS | Needs.LINEAR, copies=2
+    ),
+    "tsp": Method(
+        "classifiers.pairs:fit",
+        "top-scoring pairs (up to {pairs})",
+        Needs.TWO_CLASSES,
+        declared(PairOptions),
+        chooser="classifiers.pairs:choose",
+    ),
 }
 
 ALL_METHODS = [*STEPS.values(), *SELECTORS.values(), *CLASSIFIERS.values()]

@@ -10,16 +10,17 @@ from microsvm.engine.fitting import Fitted, fit
 from microsvm.engine.model import LockedModel, Predictor, marker_ranks
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.multiclass import contrasts
-from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.features import FeatureCache, Features, Training
 from microsvm.engine.preprocessing.steps import apply_steps, prune
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
-from microsvm.engine.registry import Needs
 from microsvm.engine.study import Study
+from microsvm.engine.transfer.panel import PanelFit
+from microsvm.engine.transfer.portable import Portable, fit_portable
 from microsvm.engine.trust.confidence import Calibration, calibrate, guess
 from microsvm.engine.trust.fingerprints import Fingerprint, value_digests
 from microsvm.engine.trust.level import Level, SizeRange
 from microsvm.engine.trust.outliers import Envelope
-from microsvm.engine.validation.cross_validation import FitRecord, cross_validate
+from microsvm.engine.validation.cross_validation import CrossValidation, FitRecord, cross_validate
 from microsvm.engine.validation.folds import FoldPlan
 from microsvm.runtime.workers import Workers
 from microsvm.version import __version__
@@ -40,44 +41,72 @@ def train_model(
 ) -> Trained:
     """`recipe` must be settled. `listed_by` is a method that chose, or may have chosen, the `listed` genes here."""
     cache = FeatureCache(study, recipe, listed)
-    calibration = _calibrate(cache, study, recipe, workers)
-    if calibration and listed is not None and listed_by:
+    trials = [_cross_validate(cache, study, recipe, workers)]
+    if listed is not None and listed_by:
         # No sample is held out from such a list, so each inner fold makes a list of its own. The more cautious wins.
-        anew = _calibrate(FeatureCache(study, recipe), study, stand_in(recipe, listed_by, len(listed), study), workers)
-        calibration = min(calibration, anew or calibration, key=lambda candidate: candidate.slope)
+        anew = stand_in(recipe, listed_by, len(listed), study)
+        trials.append(_cross_validate(FeatureCache(study, anew), study, anew, workers))
+    calibrated = [(calibrate(trial.scores[0], study.labels), trial) for trial in trials if trial]
+    calibration, trial = min(calibrated, key=lambda pair: pair[0].slope, default=(guess(len(study.classes)), None))
     fitted = fit(cache, np.arange(cache.size), study.labels, recipe)
-    predictor, needed = _stand_alone(fitted, study, recipe, calibration or guess(len(study.classes)))
+    predictor, needed = _stand_alone(fitted, study, recipe, calibration)
+    used = np.searchsorted(needed, fitted.training.features.genes)
+    # The mean of a class of one patient would be that patient's profile.
+    if trial and min(len(set(cache.groups[study.labels == label])) for label in range(len(study.classes))) > 1:
+        if recipe.is_panel:
+            predictor = replace(predictor, panel=PanelFit.of(fitted.training, trial.scores[0]))
+        elif recipe.is_linear:
+            predictor = replace(predictor, portable=_portable(study, cache, fitted, needed, used, trial))
     model = LockedModel(
         __version__,
         tuple(origin.checksum for origin in study.origins),
         study.classes,
         study.positive,
         study.genes.take(needed),
-        np.searchsorted(needed, fitted.training.features.genes),
+        used,
         Fingerprint.of(study.values, study.genes.ids, study.samples.patients).encode(),
         (),
         predictor,
     )
-    return Trained(model, needed, FitRecord.of(fitted), calibration is not None)
+    return Trained(model, needed, FitRecord.of(fitted), trial is not None)
 
 
 def stand_in(recipe: Recipe, method: str, listed: int, study: Study) -> Recipe:
     """The recipe that chooses about as many genes by itself as a list has."""
     each = math.ceil(listed / len(contrasts(len(study.classes), recipe.multiclass)))
-    return recipe if recipe.selector else replace(recipe, select=method, genes=each)
+    return recipe if recipe.chooses_genes else replace(recipe, select=method, genes=each)
 
 
-def _calibrate(cache: FeatureCache, study: Study, recipe: Recipe, workers: Workers) -> Calibration | None:
+def _cross_validate(cache: FeatureCache, study: Study, recipe: Recipe, workers: Workers) -> CrossValidation | None:
     """`None` where there are too few samples to hold any out."""
     [folds] = FoldPlan(CALIBRATION_FOLDS).make(study.labels, cache.groups, recipe.seed)
     if not folds.can_train_all(study.labels):
         return None
-    [scores] = cross_validate(cache, study.labels, recipe, [folds], workers, "Calibration").scores
-    return calibrate(scores, study.labels)
+    return cross_validate(cache, study.labels, recipe, [folds], workers, "Calibration")
+
+
+def _portable(
+    study: Study, cache: FeatureCache, fitted: Fitted, needed: Ints, used: Ints, trial: CrossValidation
+) -> Portable:
+    recipe, everyone = fitted.recipe, np.arange(cache.size)
+    is_whole, ranks = len(needed) == len(study.genes), fitted.normalised
+    if not is_whole:
+        ranks = cache.ranked_among(needed, everyone)
+    elif recipe.steps != recipe.scale.rank_steps or len(ranks.genes) < len(needed):
+        ranking = replace(recipe, normalize=recipe.scale.rank_steps)
+        ranks = FeatureCache(study, ranking).features(everyone, study.labels).widened(len(needed))
+    splits = trial.folds[0].splits()
+
+    def ranks_in_fold(fold: int) -> Features | None:
+        if (genes := trial.fits[fold].genes) is None:
+            return None
+        return ranks.keep(genes) if is_whole else cache.ranked_among(genes, splits[fold][0])
+
+    return fit_portable(Training(ranks, everyone, study.labels, cache.groups), used, splits, ranks_in_fold)
 
 
 def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Calibration) -> tuple[Predictor, Ints]:
-    training, is_whole = fitted.training, recipe.needs(Needs.WHOLE_ARRAY)
+    training, is_whole, is_panel = fitted.training, recipe.needs_whole_array, recipe.is_panel
     # A model that needs the whole array anyway watches all of it for outliers; any other needs only its genes.
     watched = fitted.normalised if is_whole else training.features
     needed: Ints = np.arange(len(study.values))
@@ -88,7 +117,7 @@ def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Cali
     normalised = apply_steps(steps, values) if has_gaps(values) else watched.values
     classifier = fitted.classifier.for_saving(training)
     markers = None
-    if len(values) >= FEWEST_GENES_FOR_RANKS:
+    if len(values) >= FEWEST_GENES_FOR_RANKS and not is_panel:
         markers = Envelope.fit(marker_ranks(values, normalised, steps), study.labels, markers=True)
     predictor = Predictor(
         recipe=recipe,
@@ -102,8 +131,8 @@ def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Cali
         profiles=training.features.values if classifier.needs_profiles() else None,
         importance=fitted.classifier.importance(training),
         calibration=calibration,
-        level=None if is_whole else Level.fit(values, study.labels),
-        overall=Envelope.fit(normalised, study.labels, markers=False),
+        level=None if is_whole or is_panel else Level.fit(values, study.labels),
+        overall=None if is_panel else Envelope.fit(normalised, study.labels, markers=False),
         markers=markers,
         digests=np.sort(value_digests(normalised if is_whole else values)),
     )

@@ -21,6 +21,8 @@ from microsvm.engine.study import Genes
 from microsvm.engine.trust.fingerprints import Fingerprint
 from microsvm.errors import DataError, blame
 from microsvm.formats.frames import is_path
+from microsvm.formats.gene_maps import GeneMap, with_symbols
+from microsvm.formats.gene_matching import gene_keys
 from microsvm.formats.name_matching import GENE_KEYS, match_names
 from microsvm.formats.names import heading_key
 from microsvm.formats.sources import display_name
@@ -60,7 +62,8 @@ def fingerprint_columns(method: str, fingerprints: Sequence[str], rows: int) -> 
     return columns | {f"{FINGERPRINT_COLUMN}_{n}": [mark, *[""] * (rows - 1)][:rows] for n, mark in enumerate(more, 2)}
 
 
-def read_gene_list(path: Any, genes: Genes) -> GeneList:
+def read_gene_list(path: Any, genes: Genes, maps: Sequence[GeneMap] = (), *, of_candidates: bool = False) -> GeneList:
+    """A list `of_candidates`, such as all that another platform measures, may have genes that the study lacks."""
     sheet = read_sheet(path, may_be_list=True)
     with blame(display_name(path)):
         keys = [heading_key(heading) for heading in sheet.header]
@@ -75,10 +78,19 @@ def read_gene_list(path: Any, genes: Genes) -> GeneList:
         if not listed:
             raise DataError("it lists no genes. Give one id on each line, or a table from `microsvm select`.")
         found = match_names(listed, genes.ids, *GENE_KEYS, strict=False)
-        if absent := [name for name, row in zip(listed, found, strict=True) if row is None]:
+        wanted = {genes.ids[row] for row in found if row is not None}
+        absent = [name for name, row in zip(listed, found, strict=True) if row is None]
+        if absent:  # a symbol, or another platform's probe, stands for all the probes of its gene
+            theirs, ours = gene_keys(with_symbols(Genes.of(absent), maps)), gene_keys(genes)
+            shared = set(ours).intersection(theirs)
+            wanted |= {gene for gene, key in zip(genes.ids, ours, strict=True) if key in shared}
+            absent = [name for name, key in zip(absent, theirs, strict=True) if key not in shared]
+        if absent and of_candidates and wanted:
+            log.warning("Left out %s that the study lacks: %s", count(len(absent), "listed gene"), some(absent))
+        elif absent:
             raise DataError(
                 f"the expression file lacks {len(absent):,} of its {count(len(listed), 'gene')}: {some(absent)}. "
-                "Take them off the list, or check that both use the same kind of id: the file has "
+                "Take them off the list or, if it has another kind of id, give --gene-map: the file has "
                 f"{some(genes.ids, 3)}."
             )
     if has_header and "significant" in keys:
@@ -88,7 +100,6 @@ def read_gene_list(path: Any, genes: Genes) -> GeneList:
                 "Every gene of %s is used, significant or not. Remove the rows that you do not want.",
                 display_name(path),
             )
-    wanted = {genes.ids[row] for row in found if row is not None}
     cells = sorted({cell for row in rows for cell in row[1:] if "/" in cell})
     marks = [mark for cell in cells if (mark := _MARK.fullmatch(cell)) and mark[1] in (*SELECTORS, "model")]
     return GeneList(display_name(path), np.flatnonzero([gene in wanted for gene in genes.ids]), *_origin(marks))

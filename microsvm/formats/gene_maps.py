@@ -17,7 +17,7 @@ from microsvm.formats.headings import NAMING, meaning_of
 from microsvm.formats.limits import MOST_GENES
 from microsvm.formats.matrices.geo import is_platform
 from microsvm.formats.matrices.matrix import NO_GENE, symbol_heading
-from microsvm.formats.name_matching import GENE_KEYS
+from microsvm.formats.name_matching import GENE_KEYS, may_be_spellings
 from microsvm.formats.names import heading_key, tidy, tidy_all
 from microsvm.formats.sources import Source, open_source
 from microsvm.formats.text.lines import (
@@ -57,12 +57,12 @@ class GeneMap:
                 gene_of[probe] = gene_of[probe] or gene
             for probe, gene in zip(probes, self.genes, strict=True):
                 gene_of[probe] *= gene in ("", gene_of[probe])
-        if wanted.isdisjoint(gene_of):
+        if wanted.isdisjoint(gene_of) and may_be_spellings(ids, gene_of):
             # The same ids in another spelling, such as without their versions, are alike in any few of them.
             tried = list(ids[:: len(ids) // 100 + 1])
             for key in GENE_KEYS[:1] + GENE_KEYS[-1:]:
                 spelled = dict(zip(map(key, gene_of), gene_of.values(), strict=True))
-                if any(key(name) in spelled for name in tried):
+                if sum(key(name) in spelled for name in tried) > len(tried) / 3:  # a few are so by chance
                     return [spelled.get(key(name), "") for name in ids]
         return [gene_of.get(name, "") for name in ids]
 

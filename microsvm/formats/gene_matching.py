@@ -1,12 +1,54 @@
 """Matching genes between files by id, with care where an id is repeated."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from microsvm.engine.arrays import Ints
+from microsvm.engine.matching import Matching
 from microsvm.engine.study import Genes, repeated_rows
 from microsvm.errors import DataError
-from microsvm.formats.name_matching import GENE_KEYS, match_names
+from microsvm.formats.name_matching import GENE_KEYS, match_names, may_be_spellings
 from microsvm.wording import some
+
+
+def match_genes(ours: Genes, theirs: Genes) -> Matching:
+    """By id where the two are mostly of one platform, and else by symbol. An id with no symbol stands for itself."""
+    rows = np.full(len(ours), -1)
+    if _shares_ids(ours.ids, theirs.ids):
+        rows = find_genes(ours, theirs)
+    by_id = Matching.of_rows(rows, len(theirs))
+    if by_id.by_id == len(ours):
+        return by_id
+    our_keys, their_keys = (
+        [key if number < 0 else "" for key, number in zip(gene_keys(genes), numbers.tolist(), strict=True)]
+        for genes, numbers in ((ours, by_id.ours), (theirs, by_id.theirs))
+    )
+    shared = set(their_keys).intersection(our_keys) - {""}
+    number_of = {key: number for number, key in enumerate(sorted(shared), by_id.size)}
+    our_numbers, their_numbers = (np.array([number_of.get(key, -1) for key in keys]) for keys in (our_keys, their_keys))
+    found = by_id.by_id or len(set(ours.ids).intersection(theirs.ids))
+    return Matching(np.maximum(by_id.ours, our_numbers), np.maximum(by_id.theirs, their_numbers), found)
+
+
+def gene_keys(genes: Genes) -> list[str]:
+    """What each row is called on any platform."""
+    names = (
+        [symbol or gene for symbol, gene in zip(genes.symbols, genes.ids, strict=True)] if genes.symbols else genes.ids
+    )
+    return [(GENE_KEYS[1](name) if "|" in name or "." in name else name).upper() for name in names]
+
+
+def _shares_ids(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether most of the shorter list is in the longer, judged on some of it."""
+    fewer, more = sorted((ours, theirs), key=len)
+    tried = fewer[:: len(fewer) // 200 + 1]
+    if len(set(tried).intersection(more)) > len(set(tried)) / 2:
+        return True
+    return (
+        may_be_spellings(tried, more)
+        and match_names(tried, more, *GENE_KEYS, strict=False).count(None) < len(tried) / 2
+    )
 
 
 def find_genes(wanted: Genes, offered: Genes) -> Ints:

@@ -46,6 +46,13 @@ GENE_KEYS: tuple[Key, ...] = (
 )
 
 
+def may_be_spellings(names: Sequence[str], others: Iterable[str]) -> bool:
+    """A quick test on a few names, before the keys are tried: any spelling keeps the longest word of an id."""
+    text = "\n".join(others).upper()
+    words = [max(re.split(r"[\W_]", name.upper()), key=len) for name in names[:: len(names) // 24 + 1]]
+    return sum(word.removeprefix("X") in text for word in words) > len(words) / 3
+
+
 def match_names(wanted: Sequence[str], offered: Sequence[str], *keys: Key, strict: bool = True) -> list[int | None]:
     """Each wanted name's first place among those offered: as spelled, else by each key in turn.
 

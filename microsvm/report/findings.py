@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.study import Origin, Study
+from microsvm.engine.study import Genes, Origin, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,6 +78,10 @@ class Findings:
         """How each matrix was read. Of files that were read alike, only the first is named."""
         distinct = {repr(origin.layout): origin for origin in reversed(self.origins) if origin.layout}
         return [{"file": origin.name, **origin.layout} for origin in reversed(distinct.values())]
+
+
+def symbol_column(genes: Genes) -> Table:
+    return {"symbol": list(genes.symbols)} if genes.symbols else {}
 
 
 def percent(share: float | None) -> str:

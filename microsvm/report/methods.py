@@ -1,5 +1,7 @@
 """A recipe in words: one line for the terminal, and sentences for a paper's methods."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from microsvm.engine.recipe import Recipe
@@ -7,10 +9,11 @@ from microsvm.engine.registry import CLASSIFIERS, SELECTORS, STEPS, Needs
 from microsvm.engine.study import Study
 from microsvm.wording import count
 
-PANEL_ROUTE = (
-    "For a model that needs only its own genes, train with --select or --gene-list and --normalize gene-z "
-    "(for raw intensities, clip,log2,gene-z)."
-)
+TRANSFERS = {
+    "sample": "Each sample was scored on its own by the model's transfer rule, from its ranks over the shared genes.",
+    "cohort": "Each sample was scored by the model's transfer rule, from its ranks over the shared genes, and the "
+    "threshold was then adjusted to the scores of the whole file, without their labels.",
+}
 
 
 def classifier_name(recipe: Recipe) -> str:
@@ -23,6 +26,11 @@ def selector_name(recipe: Recipe) -> str:
 
 def gene_choice(recipe: Recipe, listed: int | None) -> str:
     pool = "all genes" if listed is None else f"the {count(listed, 'listed gene')}"
+    if recipe.is_panel:
+        candidates = gene_choice(replace(recipe, panel=None, classifier=None), listed)
+        return (
+            f"a panel{f' of {recipe.panel}' * bool(recipe.panel)}, ranked among themselves and drawn from {candidates}"
+        )
     if recipe.select == "none" or recipe.genes == "all":
         return pool
     number = {

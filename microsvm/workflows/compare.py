@@ -3,7 +3,7 @@ from typing import Unpack
 
 import numpy as np
 
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import PANEL_CLASSIFIER, Recipe
 from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome, Thresholds
@@ -17,6 +17,7 @@ from microsvm.workflows.common.calling import call_samples
 from microsvm.workflows.common.folding import check_fold_options, make_folding
 from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
+from microsvm.workflows.common.meeting import meet
 from microsvm.workflows.common.options import CompareOptions
 from microsvm.workflows.common.preparing import Job, prepare, remark_on_fits
 from microsvm.workflows.common.reading import read_samples
@@ -29,12 +30,13 @@ def compare(expression: Matrices, labels: Labels | None = None, **options: Unpac
     with Run("compare", CompareOptions, options, expression=expression, labels=labels) as run:
         _check_options(run)
         thresholds = run.thresholds()
-        recipes = [Recipe.of(run.given, classifier=name) for name in dict.fromkeys(run["classifiers"])]
+        names = [PANEL_CLASSIFIER] * bool(run["panel"] and not run.flags("classifiers")) + list(run["classifiers"])
+        recipes = [Recipe.of(run.given, classifier=name) for name in dict.fromkeys(names)]
         job = prepare(run, expression, labels, recipes)
         study = job.study
         if run.flags("test"):
-            new = read_samples(run["test"], run["test_labels"], run.given, genes=study.genes.ids)
-            comparison = compare_outcomes(_on_test_set(job, new, thresholds, run["groups"]), [])
+            new = read_samples(run["test"], run["test_labels"], run, genes=study.genes.ids, keep_unlabelled=True)
+            comparison = compare_outcomes(_on_test_set(job, new, thresholds, run), [])
             findings = comparison_findings(
                 study, job.recipes, job.listed, comparison, {"method": "a separate test set"}, thresholds
             )
@@ -44,7 +46,7 @@ def compare(expression: Matrices, labels: Labels | None = None, **options: Unpac
             log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
         for recipe in job.recipes:
             result = cross_validate(
-                job.cache, study.labels, recipe, folding.repeats, job.workers, str(recipe.classifier)
+                job.cache_for(recipe), study.labels, recipe, folding.repeats, job.workers, str(recipe.classifier)
             )
             remark_on_fits(result.fits)
             outcomes.append(result.outcome(study, thresholds))
@@ -65,18 +67,19 @@ def _check_options(run: Run) -> None:
         raise UsageError("--test and --test-labels go together.")
 
 
-def _on_test_set(job: Job, new: Study, thresholds: Thresholds, groups: str | None) -> list[Outcome]:
+def _on_test_set(job: Job, new: Study, thresholds: Thresholds, run: Run) -> list[Outcome]:
     """Each recipe's calls on the test samples. Any that were also in training do not count."""
     refuse_selection_on(job.gene_list, new)
-    ours, theirs = (set(part.samples.annotations.get(groups or "", ())) for part in (job.study, new))
+    ours, theirs = (set(part.samples.annotations.get(run["groups"] or "", ())) for part in (job.study, new))
     if shared := sorted(ours & theirs):
         raise PlacedError(
             f"{new.name}: {count(len(shared), 'group')} of --groups also in the training set ({some(shared)}), so "
             "the estimates would be optimistic. Keep each patient on one side, and give each an id of its own."
         )
-    outcomes = [call_samples(job.train(recipe).model, new, thresholds) for recipe in job.recipes]
+    models = [job.train(recipe).model for recipe in job.recipes]
+    outcomes = [call_samples(model, new, meet(model, new, run), thresholds) for model in models]
     seen = np.any([outcome.in_training for outcome in outcomes], axis=0)
-    if seen.all():
+    if seen[new.labels >= 0].all():
         raise PlacedError(f"{new.name}: these are all training samples. Leave out --test to cross-validate.")
     if seen.any():
         log.warning("The comparison leaves out the %s.", count(int(seen.sum()), "training sample"))

@@ -51,7 +51,7 @@ def normalize(expression: Matrices, **options: Unpack[NormalizeOptions]) -> Matr
     with Run("normalize", NormalizeOptions, options, expression=expression) as run:
         kind = run["format"] or matrix_format(run.paths.get("output", ""))
         probe_map = read_gene_map(run["collapse"]) if "collapse" in run.given else None
-        before = read_samples(expression, None, run.given)
+        before = read_samples(expression, None, run)
         recipe = Recipe.of(run.given, classifier=None).settled(scale_of(before.values))
         with blame(before.name):
             check_recipes(run, [recipe], before)

@@ -54,11 +54,10 @@ def test_a_sample_gets_the_same_row_however_it_comes(golub_model, frame):
 
 
 def test_absent_genes_are_counted_and_named(golub_model, frame):
-    message = predict(golub_model, frame.drop(["M27891_at", "X95735_at"]), code=1).stderr
-    assert "lacks 2 of the 3,051 genes" in message
-    assert "'M27891_at', 'X95735_at'" in message
-    assert "whole array" in message
-    assert "--normalize gene-z" in message
+    done = predict(golub_model, frame.drop(["M27891_at", "X95735_at"]))
+    assert "Matched 3,049 of the model's 3,051 genes" in done.stderr
+    assert "'M27891_at', 'X95735_at'" in done.stderr
+    assert list(table(done).call) == list(table(predict(golub_model, frame)).call)
 
 
 def test_thresholds_withhold_calls_but_not_predictions(golub_model):

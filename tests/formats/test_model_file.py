@@ -49,7 +49,8 @@ def test_the_same_bytes_on_every_run_and_after_reading_back(golub_model):
 
 def test_a_linear_model_holds_no_profiles_and_no_sample_names(golub_model):
     with zipfile.ZipFile(golub_model) as archive:
-        assert max(member.file_size for member in archive.infolist() if member.filename != "model.json") == 8 * 3051
+        sizes = [member.file_size for member in archive.infolist() if member.filename != "model.json"]
+        assert max(sizes) == 8 * 3051 * 2  # the two classes' means
         assert b"G01" not in archive.read("model.json").replace(b"HG01", b"")
 
 

@@ -23,6 +23,8 @@ RECIPES = {
     "wv": "--classifier wv --normalize log2,sample-z --genes 4",
     "knn": "--classifier knn --normalize log2 --genes 4",
     "tree": "--classifier tree --normalize none --genes 4",
+    "panel": "--panel 8",
+    "tsp": "--classifier tsp --pairs 3",
 }
 
 folder = HERE / f"v{FORMAT_VERSION}"

@@ -17,7 +17,10 @@ from microsvm.engine.registry import CLASSIFIERS
 class Queries:
     """Samples to score. A classifier reads one of the two views, and only that one is worked out."""
 
-    def __init__(self, values: Callable[[], Floats], distances: Callable[[], Floats]) -> None:
+    def __init__(
+        self, values: Callable[[], Floats], distances: Callable[[], Floats], missing: Mask | None = None
+    ) -> None:
+        self.missing = missing  # the cells that were filled in, if any were
         self._values = values
         self._distances = distances
 
@@ -47,6 +50,13 @@ class Classifier:
 
     def score(self, queries: Queries) -> Scores:
         raise NotImplementedError
+
+    def answer(self, queries: Queries, importance: Callable[[], Floats | None]) -> Scores:
+        """The scores, with the share of the weight that each sample has values for."""
+        scores = self.score(queries)
+        if queries.missing is None or scores.observed is not None:
+            return scores
+        return replace(scores, observed=observed_share(queries.missing, importance()))
 
     def importance(self, training: Training) -> Floats | None:
         """How much each gene counts, in any unit; `None` if they count alike."""

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps, submatrix
+from microsvm.engine.arrays import Floats, Ints, Mask, codes_of, has_gaps, submatrix
 from microsvm.engine.moments import Moments, moments_without, observed_moments
 from microsvm.engine.multiclass import two_class_problems
+from microsvm.engine.preprocessing.ranks import PanelRank
 from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, apply_steps, fit_steps, surviving_genes
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import STEPS, Needs
@@ -57,6 +58,14 @@ class Features:
             return self
         filled = None if self.filled is None else self.filled[rows]
         return Features(self.values[rows], [*self.steps, Keep(rows)], self.genes[rows], filled)
+
+    def widened(self, gene_count: int) -> "Features":
+        """With a row for each of the study's genes: 0 for one that was left out."""
+        if len(self.genes) == gene_count:
+            return self
+        values = np.zeros((gene_count, self.values.shape[1]))
+        values[self.genes] = self.values
+        return Features(values, self.steps, np.arange(gene_count))
 
     def weighted_sum(self, samples: Ints, coefficients: Floats) -> Floats:
         return gene_weights(self.values, samples, coefficients)
@@ -136,6 +145,7 @@ class FeatureCache:
     def __init__(self, study: Study, recipe: Recipe, listed: Ints | None = None) -> None:
         values, self.groups = study.values, study.samples.patients
         self.gene_count, self.size = values.shape
+        self.given, self._symbols = values, study.genes.symbols
         self._recipe = recipe
         self._listed = listed
         self._settle(Features(values, [], np.arange(self.gene_count)), recipe.steps)
@@ -167,6 +177,19 @@ class FeatureCache:
             form._settle(Features(values, [*self._base.steps, step], self._base.genes), self._learned[1:])
         return self._forms[step].for_training(training, labels)
 
+    @cached_property
+    def gene_of(self) -> Ints:
+        """A number that the probes of one gene share. A row whose gene is not known has one of its own, below 0."""
+        symbols = self._symbols or ("",) * self.gene_count
+        return np.where(list(map(bool, symbols)), codes_of(symbols), -1 - np.arange(self.gene_count))
+
+    def ranked_among(self, rows: Ints, training: Ints) -> Features:
+        """Some of the study's genes, from their values as given."""
+        values = self.given[rows]
+        step = PanelRank.fit(Lesson(values, training, None), self._recipe)
+        features = Features(step.apply(values), [Keep(rows), step], rows)
+        return _filled(features, training) if has_gaps(values) else features
+
     @property
     def is_large(self) -> bool:
         return self._base.values.size > 2_000_000 or self.size > 500
@@ -180,9 +203,10 @@ class FeatureCache:
         first = recipe.selector or recipe.learner  # only it sees the features that the fits share
         if self._learned or not first:
             return
-        if Needs.MOMENTS in first.needs and recipe.selector and not self._has_gaps:
+        needs = Needs.MOMENTS if recipe.is_panel and not recipe.selector else first.needs
+        if Needs.MOMENTS in needs and recipe.chooses_genes and not self._has_gaps:
             self._base.remember_totals(labels)
-        if Needs.DISTANCES in first.needs:
+        if Needs.DISTANCES in needs:
             _ = self._gaps.gram if self._gaps else self._base.distances
             if recipe.selector and recipe["kernel"] == "linear" and not self._gaps:
                 _ = self._base.centred_single
@@ -198,11 +222,7 @@ class FeatureCache:
         steps, values = fit_steps(self._learned, Lesson(self._base.values, training, labels, self._memo), self._recipe)
         genes = self._base.genes[surviving_genes(steps, len(self._base.genes))]
         features = self._usable(Features(values, [*self._base.steps, *steps], genes), training)
-        if not self._has_gaps:
-            return features
-        mean = observed_moments(features.values, training).mean
-        missing = np.isnan(features.values)
-        return Features(np.where(missing, mean[:, None], features.values), features.steps, features.genes, missing)
+        return _filled(features, training) if self._has_gaps else features
 
     def _usable(self, features: Features, training: Ints | slice) -> Features:
         """Without the genes that are not listed, or that no training sample has."""
@@ -216,6 +236,13 @@ class FeatureCache:
         return features.keep(np.flatnonzero(usable))
 
 
+def _filled(features: Features, training: Ints) -> Features:
+    mean, missing = observed_moments(features.values, training).mean, np.isnan(features.values)
+    return Features(
+        np.where(missing, np.nan_to_num(mean)[:, None], features.values), features.steps, features.genes, missing
+    )
+
+
 @dataclass(frozen=True)
 class Training:
     """What a selector or a classifier learns from."""
@@ -225,6 +252,7 @@ class Training:
     labels: Ints  # 0, 1, ... with none unused
     groups: Ints  # samples that share a number must share a fold
     is_trial: bool = False  # the fit only compares settings, so a threshold need not be placed
+    as_chosen: Ints | None = None  # a panel's rows, in the order of their choice
 
     @property
     def class_count(self) -> int:

@@ -5,11 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.moments import observed_moments
 from microsvm.engine.preprocessing.steps import Lesson, Step, by_samples
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.stored import stored
 from microsvm.runtime.threads import blocks
+
+# Up to this many, comparing every gene with every other is quicker than sorting each sample.
+FEW_GENES = 64
 
 
 @stored("rank")
@@ -21,12 +25,43 @@ class Rank(Step):
     def _scores(self, values: Floats) -> Floats:
         from scipy.special import ndtri
 
+        if len(values) <= FEW_GENES:
+            lower, same = (compare(values, values[:, None]).sum(axis=1) for compare in (np.less, np.equal))
+            observed = np.count_nonzero(~np.isnan(values), axis=0)
+            return np.where(np.isnan(values), np.nan, ndtri((2 * lower + same) / np.maximum(2 * observed, 1)))
         result = np.full(values.shape, np.nan, order="F")
         for sample, out in zip(values.T, result.T, strict=True):
             order, doubled = doubled_ranks(sample)
             complete = len(order) == len(sample)
             out[order] = _normal_scores(len(order))[doubled] if complete else ndtri(doubled / (2 * len(order)))
         return result
+
+
+@stored("panel-rank")
+@dataclass(frozen=True)
+class PanelRank(Step):
+    """Ranks among a few genes. A missing one keeps its usual place, so that the others keep theirs."""
+
+    usual: Floats
+
+    @classmethod
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> "PanelRank":
+        return cls(np.nan_to_num(observed_moments(Rank().apply(lesson.values[:, lesson.samples])).mean))
+
+    def apply(self, values: Floats) -> Floats:
+        gaps = np.isnan(values)
+        return np.where(gaps, np.nan, Rank().apply(with_stand_ins(values, gaps, self.usual)))
+
+
+def with_stand_ins(values: Floats, gaps: Mask, usual: Floats) -> Floats:
+    """These cells filled from their own sample, each at the place that its gene has in the order of `usual`."""
+    result, order = values.copy(), np.argsort(usual, kind="stable")
+    for sample in np.flatnonzero(gaps.any(axis=0)):
+        column, holes = values[order, sample], gaps[order, sample]
+        if (is_seen := ~np.isnan(column)).any():
+            ordered = np.sort(column[is_seen])
+            result[order[holes], sample] = np.interp(np.flatnonzero(holes), np.flatnonzero(is_seen), ordered)
+    return result
 
 
 @stored("quantile")

@@ -20,15 +20,25 @@ class Calls:
     # Known only for new samples given to a model.
     outlier: Mask | None = None
     in_training: Mask | None = None
+    scant: Mask | None = None  # where that is not told by `observed` alone
+
+    def take(self, chosen: Ints) -> "Calls":
+        marks = (None if part is None else part[chosen] for part in (self.outlier, self.in_training, self.scant))
+        return Calls(self.scores.take(chosen), self.calibrated[chosen], *marks)
 
     @property
     def observed(self) -> Floats:
         return np.ones(len(self.calibrated)) if self.scores.observed is None else self.scores.observed
 
     @property
+    def is_scant(self) -> Mask:
+        """Whether too little of what the model reads has a value."""
+        return self.observed < LEAST_OBSERVED if self.scant is None else self.scant
+
+    @property
     def is_unfounded(self) -> Mask:
         """Whether there is no ground for a call, whatever the score."""
-        return (self.observed < LEAST_OBSERVED) | (False if self.outlier is None else self.outlier)
+        return self.is_scant | (False if self.outlier is None else self.outlier)
 
     @property
     def probabilities(self) -> Floats:
@@ -91,6 +101,10 @@ class Outcome:
     def in_training(self) -> Mask:
         marks = self.repeats[0].in_training
         return np.zeros(len(self.truth), dtype=bool) if marks is None else marks
+
+    def take(self, chosen: Ints) -> "Outcome":
+        repeats = [calls.take(chosen) for calls in self.repeats]
+        return replace(self, repeats=repeats, truth=self.truth[chosen], samples=self.samples.take(chosen))
 
     def without_training(self) -> "Outcome":
         """With no truth for the samples that the model learned from, unless no others have one."""

@@ -24,7 +24,7 @@ class Calibration:
     offsets: Floats
 
     def __call__(self, scores: Scores) -> Floats:
-        return _softmax(self.slope * _evidence(scores) + self.offsets)
+        return softmax(self.slope * _evidence(scores) + self.offsets)
 
 
 @stored("lead-calibration")
@@ -38,7 +38,7 @@ class LeadCalibration:
     def __call__(self, scores: Scores) -> Floats:
         is_best = np.arange(scores.by_class.shape[1]) == scores.predicted[:, None]
         best = _sigmoid(self.slope * scores.lead + self.offset)[:, None]
-        return np.where(is_best, best, (1 - best) * _softmax(np.where(is_best, -np.inf, self.slope * scores.by_class)))
+        return np.where(is_best, best, (1 - best) * softmax(np.where(is_best, -np.inf, self.slope * scores.by_class)))
 
 
 def guess(class_count: int) -> Calibration:
@@ -79,7 +79,7 @@ def _fit(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibrati
     weights = _regress(evidence / unit, base, targets, first)
     # Scores that point the wrong way are no evidence, and a slope that noise could give counts for little.
     fitted, blind = (
-        np.log(_softmax(part[0] * evidence / unit + base + part[1:]) + 1e-300) for part in (weights, 0 * first)
+        np.log(softmax(part[0] * evidence / unit + base + part[1:]) + 1e-300) for part in (weights, 0 * first)
     )
     gain = 2 * float(np.vdot(targets, fitted - blind))
     weights *= 1 - (NOISE_GAIN / gain) ** 2 if weights[0] > 0 and gain > NOISE_GAIN else 0
@@ -91,7 +91,7 @@ def _regress(x: Floats, base: Floats, targets: Floats, weights: Floats) -> Float
     penalty = np.append(1e-9, np.full(len(base), OFFSET_PENALTY))
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
-        fitted = _softmax(weights[0] * x + (base + weights[1:]))
+        fitted = softmax(weights[0] * x + (base + weights[1:]))
         return float(penalty @ weights**2 / 2 - np.vdot(targets, np.log(fitted + 1e-300))), fitted
 
     current, fitted = evaluate(weights)
@@ -111,7 +111,7 @@ def _regress(x: Floats, base: Floats, targets: Floats, weights: Floats) -> Float
     return weights
 
 
-def _softmax(logits: Floats) -> Floats:
+def softmax(logits: Floats) -> Floats:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 

@@ -84,6 +84,6 @@ def mostly_missing(values: Floats) -> Mask:
     return np.count_nonzero(np.isnan(values), axis=0) > len(values) / 2
 
 
-def constant_samples(values: Floats) -> Mask:
+def constant_samples(values: Floats, fewest: int = 20) -> Mask:
     """With only a few genes, equal values are no sign of a failed array."""
-    return (np.fmax.reduce(values, axis=0) == np.fmin.reduce(values, axis=0)) & (len(values) >= 20)
+    return (np.fmax.reduce(values, axis=0) == np.fmin.reduce(values, axis=0)) & (len(values) >= fewest)

@@ -31,7 +31,7 @@ class FitRecord:
 
     @classmethod
     def of(cls, fitted: Fitted) -> "FitRecord":
-        genes = fitted.training.features.genes if fitted.recipe.selector else None
+        genes = fitted.training.features.genes if fitted.recipe.chooses_genes else None
         selection = fitted.selection or Selection([])
         return cls(fitted.recipe, genes, selection.crossing, selection.converged and fitted.classifier.has_converged())
 

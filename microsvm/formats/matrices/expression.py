@@ -19,7 +19,9 @@ from microsvm.formats.matrices.genepattern import GCT_START, RES_START, read_gct
 from microsvm.formats.matrices.geo import GEO_START, is_platform, read_series_matrix, read_soft
 from microsvm.formats.matrices.hdf5 import HDF5_MAGIC, read_hdf5
 from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.matrices.nanostring import RCC_START, read_rcc
 from microsvm.formats.matrices.pipelines import without_counters
+from microsvm.formats.matrices.qpcr import as_expression, read_wells, with_numbers
 from microsvm.formats.matrices.strays import without_stray_genes
 from microsvm.formats.name_matching import file_stem
 from microsvm.formats.names import repeated, require_decoded
@@ -34,23 +36,25 @@ _DATE = re.compile(rf"(?i)\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d(
 
 def read_expression(path: Any, expected: Expected | None = None) -> Study:
     """From a path or a data frame."""
-    if not is_path(path):
-        with blame(FRAME):
-            return _checked(read_frame(path, expected or Expected()), FRAME, "")
-    with open_source(os.fspath(path)) as source:
-        return expression_from(source, None if source.head.startswith(HDF5_MAGIC) else lines_of(source), expected)
-
-
-def expression_from(source: Source, lines: Lines | None, expected: Expected | None = None) -> Study:
-    """`lines` is `None` for HDF5."""
     expected = expected or Expected()
+    if is_path(path):
+        with open_source(os.fspath(path)) as source:
+            return expression_from(source, None if source.head.startswith(HDF5_MAGIC) else lines_of(source), expected)
+    with blame(FRAME):
+        return _checked(read_frame(path, expected), FRAME, "", expected)
+
+
+def expression_from(source: Source, lines: Lines | None, expected: Expected) -> Study:
+    """`lines` is `None` for HDF5."""
     study = read_hdf5(source.read_all()) if lines is None else _read_text(lines, expected)
     if "genes_in" not in study.origins[0].layout:  # a plain table has been through this
         study = without_stray_genes(study, expected)
-    return _checked(study.with_layout(**(lines.about if lines else {})), source.name, source.checksum())
+    return _checked(study.with_layout(**(lines.about if lines else {})), source.name, source.checksum(), expected)
 
 
 def _read_text(lines: Lines, expected: Expected) -> Study:
+    if expected.ct and (wells := read_wells(lines := with_numbers(lines))):
+        return wells
     head = lines.peek(10)
     if not head:
         raise DataError("it has only blank lines. Check the step that should have written it.")
@@ -65,6 +69,8 @@ def _read_text(lines: Lines, expected: Expected) -> Study:
             raise DataError("it is a GEO platform table, which has probes and no values. Give it to --gene-map.")
         if line.text[:20].lstrip('"').lower().startswith(GEO_START):
             return read_series_matrix(lines)
+    if RCC_START.fullmatch(head[0].text):
+        return read_rcc(lines, expected)
     if head[0].text.startswith("^"):
         return read_soft(lines)
     if head[0].text.startswith("ODF "):
@@ -74,7 +80,7 @@ def _read_text(lines: Lines, expected: Expected) -> Study:
     return read_delimited(lines, expected)
 
 
-def _checked(study: Study, name: str, checksum: str) -> Study:
+def _checked(study: Study, name: str, checksum: str, expected: Expected) -> Study:
     if study.samples.names == [""]:
         study = replace(study, samples=replace(study.samples, names=[file_stem(name)]))
     study = without_counters(_named(study))
@@ -86,7 +92,7 @@ def _checked(study: Study, name: str, checksum: str) -> Study:
             f"{study.values[gene, sample]} is not a finite number. Correct it, or make it NaN."
         )
     _remark(study)
-    return study
+    return as_expression(study) if expected.ct else study
 
 
 def _named(study: Study) -> Study:

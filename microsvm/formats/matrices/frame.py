@@ -10,7 +10,9 @@ from microsvm.formats.frames import cells_of
 from microsvm.formats.matrices.delimited import check_text_columns, oriented
 from microsvm.formats.matrices.layout import Labelled
 from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.matrices.qpcr import NEVER, well_columns, wells_study
 from microsvm.formats.names import heading_key
+from microsvm.formats.text.numbers import UNDETERMINED, parse_number
 from microsvm.formats.text.sheets import find_heading
 
 
@@ -19,7 +21,13 @@ def read_frame(frame: Any, expected: Expected) -> Study:
 
     if not isinstance(frame, pandas.DataFrame):
         raise UsageError(f"the matrix must be a path or a data frame of genes x samples, not {type(frame).__name__}.")
-    frame, headings = frame.infer_objects(), cells_of(frame.columns)
+    headings = cells_of(frame.columns)
+    if expected.ct:
+        frame = frame.map(lambda cell: _cycle(cell) if isinstance(cell, str) else cell)
+        if columns := well_columns(headings):
+            places = [f"row {number + 1}" for number in range(len(frame))]
+            return wells_study(list(zip(places, *(cells_of(frame.iloc[:, n]) for n in columns), strict=True)))
+    frame = frame.infer_objects()
     asked = set(map(heading_key, expected.annotations + expected.annotation_columns + (expected.id_column or "",)))
     is_text = [
         kind.kind not in "fiu" or heading_key(name) in asked for name, kind in zip(headings, frame.dtypes, strict=True)
@@ -38,3 +46,9 @@ def read_frame(frame: Any, expected: Expected) -> Study:
     )
     check_text_columns(table, expected)
     return oriented(table, "data frame", expected, {})
+
+
+def _cycle(cell: str) -> float | str:
+    """pandas reads a whole column as text if one well is undetermined."""
+    number = NEVER if UNDETERMINED.fullmatch(cell.strip()) else parse_number(cell) if "." in cell else None
+    return cell if number is None else number

@@ -137,7 +137,8 @@ def _name_column(header: list[str], rows: list[list[str]], words: list[int], fir
         if meaning_of(header[column]) not in (Meaning.CLASS, Meaning.GENE_NOTE, Meaning.SAMPLE_NOTE)
     ]
     if first in words and not _counts(cells(first)):
-        return first if first in plain else min(headed, default=None)
+        is_category = bool(headed) and len(set(cells(first))) <= len(rows) / 2
+        return first if first in plain and not is_category else min(headed, default=None)
     is_headed = meaning_of(header[first]) in NAMING
     if _counts(cells(first)) and (second := first + 1) < len(header):
         others_are_whole = all(cell.strip().isdigit() for row in rows for cell in row[second + 1 : second + 4])

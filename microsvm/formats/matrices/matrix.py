@@ -27,6 +27,7 @@ class Expected:
     sample_count: int | None = None
     annotations: tuple[str, ...] = ()  # headings of sample annotations, which the options ask for
     annotation_columns: tuple[str, ...] = ()  # headings that the user says are not expression
+    ct: bool = False  # the values are qPCR cycles
 
 
 def matrix_study(

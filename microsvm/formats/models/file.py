@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 import orjson
 
+from microsvm.engine.matching import Matching
 from microsvm.engine.model import LockedModel
 from microsvm.engine.option import declared
 from microsvm.engine.recipe import RecipeFields
@@ -102,6 +103,7 @@ def _try_out(saved: LockedModel) -> None:
         *genes.ids,
         *genes.descriptions,
         *genes.anchors,
+        *genes.symbols,
     )
     if printable(joined := "".join(texts)) != joined:  # no reader lets control characters in
         raise ValueError("a name has control characters")
@@ -113,8 +115,12 @@ def _try_out(saved: LockedModel) -> None:
         Fingerprint.decode(text)
     sample = np.linspace([1, 1, 1], [2, 3, 4], len(genes.ids)) * max(model.sizes.high, 1e-6)
     calls = model.predict(sample)
+    if model.portable:  # on a few genes, which is quick
+        rows = np.where(np.isin(np.arange(len(genes)), model.portable.used[:20]), np.arange(len(genes)), -1)
+        if not np.isfinite(model.meet(Matching.of_rows(rows, len(genes)), sample, "sample").confidence).all():
+            raise ValueError("its transfer rule is not finite")
     fits = (
-        len(genes.ids) == len(genes.descriptions) == len(genes.anchors)
+        len(genes.ids) == len(genes.descriptions) == len(genes.anchors) == len(genes.symbols or genes.ids)
         and len(genes.take(saved.used).ids) == len(model.selected) == len(model.fill)
         and calls.scores.by_class.shape == (3, len(saved.classes)) == (3, len(model.class_sizes))
         and saved.classes[saved.positive] is not None

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from microsvm.errors import DataError
@@ -54,6 +54,11 @@ class Lines:
             self._ahead.append(line)
             size += len(line.text)
         return list(self._ahead)[:count]
+
+    def changed(self, change: Callable[[str], str]) -> "Lines":
+        result = Lines((), **self.about)
+        result._rest = (Line(line.number, change(line.text)) for line in self)
+        return result
 
     def skip(self, count: int) -> None:
         for _ in range(count):

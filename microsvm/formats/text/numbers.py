@@ -18,6 +18,7 @@ from microsvm.runtime.threads import pipelined
 from microsvm.wording import count
 
 CHUNK = 1 << 22
+UNDETERMINED = re.compile(r"(?i)\b(undetermined|undetected|undet\b\.?|no c[tq]\b)")
 _MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upper(), word.title())]
 # A comma that cannot be separating thousands.
 _DECIMAL_COMMA = re.compile(r"(?m),(?!\d{3}(?:,|\s*$))|^\W*0,|\d{4},")
@@ -161,6 +162,8 @@ class _Converter:
                 remedy = "Correct it, or write NA if it is missing."
                 if re.fullmatch(r"-?[\d.,' ]+", cell.strip()) and len(re.findall(r"\d+", cell)) > 1:
                     remedy = "Save the numbers with one kind of decimal mark and no thousands separators."
+                if UNDETERMINED.fullmatch(cell.strip()):
+                    remedy = "For a table of qPCR cycles, give predict --ct."
                 message = (
                     f"line {number}, row '{tidy(''.join(texts[:1]))}', column '{self.layout.header[column]}': "
                     f"'{tidy(cell)[:40]}' is not a finite number. {remedy}"

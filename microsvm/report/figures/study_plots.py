@@ -8,6 +8,7 @@ from microsvm.engine.arrays import Floats
 from microsvm.engine.validation.learning_curve import LearningCurve
 from microsvm.report.figures.call_plots import MOST_NAMED
 from microsvm.report.figures.canvas import BLUE, GREY, ORANGE, VERMILION, as_percent, shorten_all
+from microsvm.report.findings import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,6 +78,20 @@ def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:
     axes.set(xlabel="Balanced accuracy", ylabel="Shuffles")
     axes.locator_params(axis="y", integer=True)
     as_percent(axes.xaxis)
+    figure.legend(loc="outside upper center", ncols=2)
+
+
+def panel_curve(table: Table, own: int | None, figure: "Figure") -> None:
+    axes, sizes = figure.subplots(), table["genes"]
+    axes.fill_between(sizes, table["accuracy_low"], table["accuracy_high"], color=BLUE, alpha=0.2, linewidth=0)
+    axes.plot(sizes, table["accuracy"], "o-", color=BLUE, label="accuracy, with its 95% interval")
+    axes.plot(sizes, table["balanced_accuracy"], "^--", color=ORANGE, label="balanced")
+    if own:
+        axes.axvline(own, color=GREY, linewidth=1)
+    axes.set(xlabel="Genes in the panel", ylabel="Accuracy", xscale="log", ylim=(0, 1.02))
+    axes.set_xticks(sizes, list(map(str, sizes)))
+    axes.minorticks_off()
+    as_percent(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=2)
 
 

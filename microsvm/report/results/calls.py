@@ -9,8 +9,8 @@ from microsvm.engine.arrays import Ints
 from microsvm.engine.model import Predictor
 from microsvm.engine.trust.calls import Outcome, Thresholds
 from microsvm.report.figures import call_plots
-from microsvm.report.findings import Findings, Grid, Panel, Table
-from microsvm.report.methods import recipe_sentences
+from microsvm.report.findings import Findings, Grid, Panel, Table, percent
+from microsvm.report.methods import TRANSFERS, recipe_sentences
 from microsvm.report.results.estimates import METHODS, estimate_blocks
 from microsvm.wording import count
 
@@ -110,8 +110,15 @@ def threshold_sentences(thresholds: Thresholds) -> list[str]:
     return [f"No call was made for {' or '.join(rules)}."] if rules else []
 
 
+def matched_in_words(meeting: dict[str, Any]) -> str:
+    return (
+        f"{meeting['genes_matched']:,} of the model's {count(meeting['genes_needed'], 'gene')}, with "
+        f"{percent(meeting['weight_matched'])} of its weight"
+    )
+
+
 def prediction_findings(
-    outcome: Outcome, judged: Outcome, figures: dict[str, Any] | None, model: Predictor
+    outcome: Outcome, judged: Outcome, figures: dict[str, Any] | None, model: Predictor, meeting: dict[str, Any]
 ) -> Findings:
     """`figures` are the estimates of `judged`, the calls that count."""
     samples, table = outcome.samples.names, calls_table(outcome)
@@ -129,9 +136,13 @@ def prediction_findings(
         "in_training": flagged["in-training"],
         "outliers": flagged["outlier"],
         "coverage": float(outcome.called.mean()),
-    }
+    } | meeting
     trained = f"A model trained on {model.class_sizes.sum():,} samples was applied to {len(samples):,}."
     methods = [trained, *recipe_sentences(model.recipe, len(classes)), *threshold_sentences(outcome.thresholds)]
+    if not model.recipe.is_panel and meeting["transfer"] in TRANSFERS:
+        methods.append(TRANSFERS[meeting["transfer"]])
+    if meeting["genes_matched"] < meeting["genes_needed"]:
+        methods.append(f"The file had {matched_in_words(meeting)}.")
     findings = Findings("Predictions", [], table, summary, call_panels(judged, figures), methods)
     if figures is None:
         findings.blocks.append(Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"]))

@@ -12,7 +12,6 @@ from microsvm.engine.study import Study
 from microsvm.engine.training import Trained
 from microsvm.report.findings import Findings, Grid, Table, study_summary
 from microsvm.report.methods import (
-    PANEL_ROUTE,
     classifier_name,
     gene_choice,
     recipe_sentences,
@@ -31,12 +30,14 @@ def model_facts(locked: LockedModel) -> dict[str, Any]:
     return facts | {
         "normalisation": ",".join(model.recipe.steps) or "none",
         "classifier": classifier_name(model.chosen),
-        "gene selection": "none" if model.recipe.select == "none" else gene_choice(model.chosen, None),
+        "gene selection": gene_choice(model.chosen, None) if model.recipe.chooses_genes else "none",
         "genes used": len(model.selected),
         "genes needed": needed,
         "needs whole array": model.needs_whole_array,
         "holds sample profiles": model.profiles is not None,
         "seed": model.recipe.seed,
+        "can transfer": model.can_transfer,
+        "genes with symbols": sum(map(bool, locked.genes.symbols)),
     }
 
 
@@ -66,7 +67,7 @@ def training_findings(study: Study, trained: Trained, listed: int | None) -> Fin
     summary["chosen"] |= {name: model.chosen[name] for name in model.recipe.open_settings}
     summary |= {
         name.replace(" ", "_"): facts[name]
-        for name in ("genes used", "genes needed", "needs whole array", "holds sample profiles")
+        for name in ("genes used", "genes needed", "needs whole array", "holds sample profiles", "can transfer")
     }
     if crossing := trained.record.crossing:
         rows += crossing_rows(crossing)
@@ -80,7 +81,8 @@ def training_findings(study: Study, trained: Trained, listed: int | None) -> Fin
     findings = Findings("Model", [Grid(rows)], {}, summary, [panel], methods)
     if model.needs_whole_array and (model.recipe.select != "none" or listed):
         findings.blocks.append(
-            f"This model needs the whole array, since it normalises each sample over all its genes. {PANEL_ROUTE}"
+            "This model needs the whole array, since it normalises each sample over all its genes. For one that "
+            "needs only a few, train with --panel."
         )
     if model.profiles is not None:
         findings.blocks.append("This model holds the training samples' profiles. Share it only as you would the data.")

@@ -48,7 +48,7 @@ def validation_findings(
             *threshold_sentences(outcome.thresholds),
         ],
     )
-    if recipe.select != "none":
+    if recipe.chooses_genes:
         findings.panels.append(
             heatmap_panel(study, lambda: result.selection_counts()[0], "The genes selected in most folds.")
         )
@@ -67,7 +67,7 @@ def validation_sentence(design: dict[str, Any], recipe: Recipe, listed: int | No
 def _choices(fits: list[FitRecord], recipe: Recipe) -> tuple[dict[str, Any], list[list[str]]]:
     """What selection and tuning chose in each fold: for the summary, and as rows to read."""
     choices: dict[str, list[Any]] = {}
-    if recipe.select != "none":
+    if recipe.chooses_genes:
         choices["genes_used"] = [len(fit.genes) for fit in fits if fit.genes is not None]
     if recipe.genes == "cv":
         choices["gene_count"] = [fit.recipe.genes for fit in fits]
@@ -170,6 +170,22 @@ def add_learning_curve(findings: Findings, curve: LearningCurve) -> None:
         )
     )
     findings.tables["learning_curve"] = table
+
+
+def add_panel_curve(findings: Findings, curve: dict[int, dict[str, Any]], own: int | None) -> None:
+    low, high = np.array([figures["accuracy_interval"] for figures in curve.values()]).T
+    table: Table = {"genes": list(curve), "accuracy": [figures["accuracy"] for figures in curve.values()]}
+    table |= {"accuracy_low": low, "accuracy_high": high}
+    table |= {key: [figures[key] for figures in curve.values()] for key in ("balanced_accuracy", "auc")}
+    rows = [
+        [str(size), percent(figures["accuracy"]), interval(figures), percent(figures["balanced_accuracy"])]
+        for size, figures in curve.items()
+    ]
+    caution = "The best of these sizes has luck on its side, so report the curve and not its peak."
+    findings.blocks += [Grid(rows, ["Genes", "accuracy", "95% interval", "balanced"], "Panel size"), caution]
+    findings.panels.append(Panel("Panel size", caution, partial(study_plots.panel_curve, table, own)))
+    findings.summary["panel_curve"] = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    findings.tables["panel_curve"] = table
 
 
 def gene_stability(study: Study, result: CrossValidation) -> Table:

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from microsvm.engine.option import Option, declared
-from microsvm.engine.recipe import RankingFields, RecipeFields, SelectingFields, ShuffleFields, StepChoice
+from microsvm.engine.recipe import (
+    PANEL_CLASSIFIER,
+    ModelFields,
+    RankingFields,
+    RecipeFields,
+    SelectingFields,
+    ShuffleFields,
+    StepChoice,
+)
 from microsvm.engine.registry import (
     CLASSIFIERS,
     SELECTORS,
@@ -15,6 +23,7 @@ from microsvm.engine.registry import (
     CostOptions,
     FilterOptions,
     NeighbourOptions,
+    PairOptions,
     S2nOptions,
     SvmOptions,
     TreeOptions,
@@ -200,7 +209,7 @@ class PermtestOptions(LearningOptions, StepChoice, ShuffleFields, CostOptions, t
     plot: Annotated[File, _plot("The observed and shuffled curves.")]
 
 
-class ModelOptions(LearningOptions, SelectingFields, TreeOptions, NeighbourOptions, total=False):
+class ModelOptions(LearningOptions, ModelFields, PairOptions, TreeOptions, NeighbourOptions, total=False):
     pass
 
 
@@ -209,7 +218,21 @@ class TrainOptions(ModelOptions, RecipeFields, total=False):
     plot: Annotated[File, _plot("A heatmap of the model's best genes.")]
 
 
-class PredictOptions(StudyOptions, CallOptions, RunOptions, total=False):
+class TransferOptions(TypedDict, total=False):
+    transfer: Annotated[
+        str,
+        Option(
+            "For another platform or laboratory: score each sample alone, or also learn from the file as a whole.  "
+            "[default: sample, where the genes show another platform]",
+            str,
+            words=("none", "sample", "cohort"),
+            section="Calls",
+        ),
+    ]
+
+
+class PredictOptions(StudyOptions, CallOptions, TransferOptions, RunOptions, total=False):
+    ct: Annotated[bool, _input("The values are qPCR cycles, where lower is more and Undetermined is least.", bool)]
     output: Annotated[File, _TABLE]
     plot: Annotated[File, _plot("Each sample's score, with the reject band.")]
 
@@ -223,6 +246,7 @@ class LoocvOptions(ModelOptions, RecipeFields, FoldOptions, total=False):
     plot: Annotated[File, _plot("Each sample's held-out score, with the reject band.")]
     gene_stability: Annotated[File | bool, _output("How often each gene was selected.")]
     sample_stability: Annotated[File | bool, _output("How often each sample was missed.")]
+    panel_curve: Annotated[File | bool, _output("Accuracy against the size of a panel.")]
     learning_curve: Annotated[File | bool, _output("Error against training size, and its projection.")]
 
 
@@ -232,11 +256,11 @@ class SvmtreeOptions(LearningOptions, SelectingFields, TreeOptions, total=False)
     plot: Annotated[File, _plot("The tree.")]
 
 
-class CompareOptions(ModelOptions, FoldOptions, total=False):
+class CompareOptions(ModelOptions, FoldOptions, TransferOptions, total=False):
     classifiers: Annotated[
         str | Sequence[str],
         Option(
-            f"The classifiers to run, from: {', '.join(CLASSIFIERS)}.",
+            f"The classifiers to run, from: {', '.join(CLASSIFIERS)}. --panel adds {PANEL_CLASSIFIER} to the default.",
             tuple,
             "svm,svmtree,wv,knn,tree",
             words=tuple(CLASSIFIERS),

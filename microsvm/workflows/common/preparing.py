@@ -37,7 +37,7 @@ from microsvm.workflows.common.running import Run
 @dataclass(frozen=True)
 class Job:
     study: Study
-    recipes: list[Recipe]  # settled; they differ in their classifiers only
+    recipes: list[Recipe]  # settled
     gene_list: GeneList | None
     workers: Workers
 
@@ -52,6 +52,9 @@ class Job:
     @cached_property
     def cache(self) -> FeatureCache:
         return FeatureCache(self.study, self.recipe, self.gene_list.rows if self.gene_list else None)
+
+    def cache_for(self, recipe: Recipe) -> FeatureCache:
+        return self.cache if recipe.steps == self.recipe.steps else replace(self, recipes=[recipe]).cache
 
     @cached_property
     def everyone(self) -> Training:
@@ -88,8 +91,10 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     if run.flags("select") and not asked.selector and asked.genes not in (None, "all"):
         raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
     with _loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
-        study = read_labelled(expression, labels, run.given)
-    gene_list = read_gene_list(run["gene_list"], study.genes) if "gene_list" in run.given else None
+        study = read_labelled(expression, labels, run)
+    gene_list, chooses = None, all(recipe.is_panel for recipe in recipes)
+    if "gene_list" in run.given:
+        gene_list = read_gene_list(run["gene_list"], study.genes, run.maps, of_candidates=chooses)
     scale = scale_of(study.values)
     settled = [recipe.settled(scale) for recipe in recipes]
     if single_genes and asked.normalize is None:

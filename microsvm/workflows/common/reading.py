@@ -10,7 +10,7 @@ from microsvm.engine.arrays import Ints, Mask, codes_of
 from microsvm.engine.option import declared
 from microsvm.engine.study import Study
 from microsvm.errors import DataError, UsageError, blame
-from microsvm.formats.gene_maps import read_gene_map, with_symbols
+from microsvm.formats.gene_maps import with_symbols
 from microsvm.formats.labels.notes import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
 from microsvm.formats.labels.patients import evident_patients
 from microsvm.formats.matrices.joining import read_matrices
@@ -20,27 +20,28 @@ from microsvm.remarks import log
 from microsvm.runtime.memory import require_memory
 from microsvm.wording import count, some
 from microsvm.workflows.common.checks import check_classes, check_samples, join_copies, without_coded_classes
-from microsvm.workflows.common.inputs import several
 from microsvm.workflows.common.options import LayoutOptions, StudyOptions
+from microsvm.workflows.common.running import Run
 
 
 def read_samples(
     expression: Any,
     labels: Any,
-    options: Mapping[str, Any],
+    run: Run,
     *,
     genes: Sequence[str] = (),
     needs_labels: bool = False,
     keep_unlabelled: bool = False,
 ) -> Study:
     """In the file's order. `genes` are ids that the file is expected to have."""
+    options = run.given
     file = None if labels is None else read_label_file(labels, options.get("cls_order"))
     column, classes, grouping = options.get("label_column"), options.get("classes", ()), _grouping(options)
     wheres, renames = _pairs(options, "where"), dict(_pairs(options, "rename_class"))
     named = tuple(filter(None, (column, grouping, options.get("blocks"), *(name for name, _ in wheres))))
     expected = replace(file.expects() if file else Expected(), genes=frozenset(genes), annotations=named)
     study = read_matrices(_files(expression), expecting(expected, options))
-    maps = [read_gene_map(path) for path in several(options["gene_map"])] if "gene_map" in options else []
+    maps = run.maps
     notes = SampleNotes(study, file)
     annotations = notes.all_columns()
     for option, name in (("--groups", grouping), ("--blocks", options.get("blocks"))):
@@ -60,7 +61,7 @@ def read_samples(
             log.warning("Left out%s %s with no class.", where, count(int(unlabelled.sum()), "sample"))
         if others := int(np.count_nonzero(is_wanted & ~unlabelled & (study.labels < 0))):
             log.info("Left out %s of other classes.", count(others, "sample"))
-        is_wanted &= (study.labels >= 0) | (keep_unlabelled and not classes)
+        is_wanted &= (study.labels >= 0) | keep_unlabelled
     study = study.with_samples(np.flatnonzero(is_wanted))
     if name := options.get("blocks"):
         study = replace(study, samples=replace(study.samples, batches=_codes(study, name, "--blocks")))
@@ -68,9 +69,9 @@ def read_samples(
     return _with_evident_patients(study) if _finds_patients(options) and study.classes else study
 
 
-def read_labelled(expression: Any, labels: Any, options: Mapping[str, Any]) -> Study:
+def read_labelled(expression: Any, labels: Any, run: Run) -> Study:
     """A study to learn from: checked, in the standard order, and with its copies found."""
-    study = read_samples(expression, labels, options, needs_labels=True)
+    study, options = read_samples(expression, labels, run, needs_labels=True), run.given
     with blame(study.origins[-1].name):
         check_classes(study.label_names)
         if positive := options.get("positive"):
@@ -91,7 +92,7 @@ def read_labelled(expression: Any, labels: Any, options: Mapping[str, Any]) -> S
 
 
 def expecting(expected: Expected, options: Mapping[str, Any]) -> Expected:
-    return replace(expected, **{name: options[name] for name in declared(LayoutOptions) if name in options})
+    return replace(expected, **{name: options[name] for name in (*declared(LayoutOptions), "ct") if name in options})
 
 
 def _files(expression: Any) -> list[Any]:

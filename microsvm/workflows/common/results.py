@@ -16,7 +16,7 @@ from microsvm.formats.gene_lists import fingerprint_columns
 from microsvm.formats.models.file import write_model
 from microsvm.formats.outputs import Writer, write_outputs
 from microsvm.formats.tables import json_bytes, write_table
-from microsvm.report.findings import Findings
+from microsvm.report.findings import Findings, symbol_column
 from microsvm.report.results.models import gene_weight_table
 from microsvm.report.terminal import as_text
 from microsvm.workflows.common.inputs import File, Labels, Matrices
@@ -111,4 +111,5 @@ class Model(Result):
 def model_genes(model: LockedModel) -> dict[str, Any]:
     recipe, table = model.predictor.recipe, gene_weight_table(model)
     fingerprints = [model.fingerprint, *model.list_fingerprints] if model.fingerprint else []
-    return table | fingerprint_columns(recipe.select if recipe.selector else "model", fingerprints, len(model.used))
+    table |= fingerprint_columns(recipe.select if recipe.selector else "model", fingerprints, len(model.used))
+    return table | symbol_column(model.genes.take(model.used))

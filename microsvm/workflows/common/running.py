@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,6 +12,7 @@ from microsvm.engine.study import Origin
 from microsvm.engine.trust.calls import Thresholds
 from microsvm.errors import UsageError
 from microsvm.formats.frames import is_path
+from microsvm.formats.gene_maps import GeneMap, read_gene_map
 from microsvm.formats.outputs import check_outputs, write_outputs
 from microsvm.formats.sources import display_name
 from microsvm.remarks import keeping_warnings, log
@@ -60,6 +62,10 @@ class Run(ExitStack):
         if name in self.given or option is None or option.default is None:
             return self.given.get(name)
         return option.convert(name, option.default)
+
+    @cached_property
+    def maps(self) -> list[GeneMap]:
+        return [read_gene_map(path) for path in several(self.given["gene_map"])] if "gene_map" in self.given else []
 
     def flags(self, *names: str) -> list[str]:
         """Those of the options that were given, as they are spelled in the shell."""

@@ -1,0 +1,1 @@
+"""Calling samples from another laboratory or platform."""
