@@ -3,9 +3,10 @@
 import sys
 
 import honesty
+import pooling
 import travel
 
-PARTS = {part.__name__: part for module in (honesty, travel) for part in module.PARTS}
+PARTS = {part.__name__: part for module in (honesty, travel, pooling) for part in module.PARTS}
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or PARTS:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from microsvm.workflows.normalize import normalize
     from microsvm.workflows.permtest import permtest
     from microsvm.workflows.predict import predict
+    from microsvm.workflows.qc import qc
     from microsvm.workflows.select import select
     from microsvm.workflows.svmtree import svmtree
     from microsvm.workflows.train import load_model, train
@@ -40,6 +41,7 @@ __all__ = [
     "normalize",
     "permtest",
     "predict",
+    "qc",
     "read_study",
     "select",
     "svmtree",

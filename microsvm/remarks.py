@@ -6,23 +6,35 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _kept: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+_is_silent = ContextVar("silence", default=False)
 
 
 class _Remarks:
     _logger = logging.getLogger("microsvm")
 
     def info(self, message: str, *arguments: object) -> None:
-        self._logger.info(message, *arguments)
+        if not _is_silent.get():
+            self._logger.info(message, *arguments)
 
     def warning(self, message: str, *arguments: object) -> None:
         text, kept = message % arguments if arguments else message, _kept.get()
-        if kept is None or text not in kept:
+        if not _is_silent.get() and (kept is None or text not in kept):
             self._logger.warning("%s", text)
             if kept is not None:
                 kept.append(text)
 
 
 log = _Remarks()
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    """For work that repeats, on a part of the samples, what has been remarked on already."""
+    token = _is_silent.set(True)
+    try:
+        yield
+    finally:
+        _is_silent.reset(token)
 
 
 @contextmanager

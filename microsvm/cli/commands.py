@@ -5,6 +5,21 @@ from microsvm.workflows.common import options
 
 COMMANDS = [
     command(
+        "qc",
+        options.QcOptions,
+        "Look for failed arrays, copies, wrong labels and batches.",
+        """Look for failed arrays, other tissues, copies, wrong labels and batch effects. Run it first.
+
+        Columns: sample, class, brightness or depth, zeros, gaps, likeness, pc1 to pc5, nearest, nearest_correlation
+        and flag, which is empty for a sound sample. Check a doubted label against the records: dropping such
+        samples makes any later estimate of accuracy optimistic.
+
+        \b
+        Example:
+          microsvm qc study.gct -l samples.csv --report qc.html -o qc.tsv
+        """,
+    ),
+    command(
         "normalize",
         options.NormalizeOptions,
         "Normalise a matrix, or convert it to another format.",
@@ -83,7 +98,8 @@ COMMANDS = [
         """Estimate accuracy by leave-one-out or k-fold cross-validation.
 
         Normalisation, gene selection and tuning are redone in every fold. The table has each sample's held-out
-        call, in the columns of predict, with its fold.
+        call, in the columns of predict, with its fold. For several studies, give each one's matrix and
+        --leave-out file.
 
         \b
         Example:

@@ -122,7 +122,7 @@ def _as_panel(cache: FeatureCache, training: Training, recipe: Recipe) -> Traini
     if len(chosen) < 2:
         raise DataError("a panel needs two different genes to rank, and there is one. Give it more to choose from.")
     rows = np.sort(chosen)
-    features = cache.ranked_among(rows, training.samples)
+    features = cache.ranked_among(rows, training.samples, training.features)
     return replace(training, features=features, as_chosen=np.searchsorted(rows, chosen))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
 from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.matching import Matching
+from microsvm.engine.preprocessing.batches import BatchOffsets
 from microsvm.engine.preprocessing.ranks import Rank, with_stand_ins
 from microsvm.engine.preprocessing.sequencing import FlooredRank
 from microsvm.engine.preprocessing.steps import Keep, Step, apply_steps, surviving_genes
@@ -48,6 +49,7 @@ class Predictor:
     digests: Ints  # of the training samples: normalised, but for a panel as given, since clip can make them alike
     portable: Portable | None = None
     panel: PanelFit | None = None
+    batches: BatchOffsets | None = None
 
     @property
     def needs_whole_array(self) -> bool:
@@ -60,7 +62,7 @@ class Predictor:
     @property
     def usual_ranks(self) -> Floats | None:
         """Of the genes that it needs."""
-        if part := self.panel or self.portable:
+        if part := self.panel or (self.portable if self.portable and not self.portable.genes else None):
             return part.summary.profile
         noise = self.markers and self.markers.noise
         return noise.mean if noise and not any(isinstance(step, Keep) for step in self.steps) else None
@@ -71,18 +73,26 @@ class Predictor:
         is_exposed = not self.needs_whole_array and not self.recipe.is_panel
         return np.full(values.shape[1], is_exposed and self.sizes.excludes(values))
 
-    def meet(self, matching: Matching, values: Floats, transfer: str) -> Calls:
+    def meet(self, matching: Matching, values: Floats, transfer: str, batches: Ints | None = None) -> Calls:
         """Call the samples of a file, whose rows are matched to the genes that the model needs."""
         if transfer != "none" and self.portable:
             return transferred_calls(self.portable, matching, values, with_cohort=transfer == "cohort")
-        return self.predict(matching.in_our_rows(values), matching.ours < 0, with_cohort=transfer == "cohort")
+        return self.predict(matching.in_our_rows(values), matching.ours < 0, batches, with_cohort=transfer == "cohort")
 
-    def predict(self, values: Floats, absent: Mask | None = None, *, with_cohort: bool = False) -> Calls:
-        """`values` has a row for each gene that the model needs, in its order, with NaN for the `absent` ones."""
+    def predict(
+        self, values: Floats, absent: Mask | None = None, batches: Ints | None = None, *, with_cohort: bool = False
+    ) -> Calls:
+        """`values` has a row for each gene that the model needs, in its order, with NaN for the `absent` ones.
+
+        `batches` are the samples' places among those that the model knows.
+        """
         recipe = self.recipe
         if not recipe.is_panel and (not recipe.steps or Needs.ONLY_ORDER not in recipe.methods[0].needs):
             self.sizes.check(values)
         normalised = self._normalised(values, absent)
+        seen = np.isin(value_digests(normalised if self.needs_whole_array else values), self.digests)
+        if self.batches and batches is not None:
+            normalised = self.batches.apply(normalised, batches)
         used = normalised if len(self.selected) == len(normalised) else normalised[self.selected]
         missing = np.isnan(used) if has_gaps(used) else None
         used = used if missing is None else np.where(missing, self.fill[:, None], used)
@@ -92,7 +102,6 @@ class Predictor:
         scores = self.panel.shifted(scores) if self.panel and with_cohort else scores
         probabilities = self.calibration(scores)
 
-        seen = np.isin(value_digests(normalised if self.needs_whole_array else values), self.digests)
         present = values[~absent] if absent is not None and absent.any() else values
         outlier = mostly_missing(present) | constant_samples(present) | self.is_off_scale(values, scores.predicted)
         if self.panel:
@@ -134,3 +143,7 @@ class LockedModel:
     fingerprint: str | None  # of the training samples, encoded; format 1 has none
     list_fingerprints: tuple[str, ...]  # of the samples that a `--gene-list` was selected on
     predictor: Predictor
+
+    @property
+    def transfer_genes(self) -> Genes:
+        return (self.predictor.portable and self.predictor.portable.genes) or self.genes

@@ -58,7 +58,7 @@ class Scores:
                 paths[place] = path
         return cls(
             by_class,
-            None if first.margin is None else margin,
+            None if any(part.margin is None for _, part in parts) else margin,
             None if first.paths is None else paths,
             None if all(part.observed is None for _, part in parts) else observed,
         )

@@ -37,7 +37,20 @@ class ShuffleFields(TypedDict, total=False):
     seed: Annotated[int, Option("The same seed gives the same bytes.", int, 0, least=0, most=2**32 - 1, section="Run")]
 
 
-class RankingFields(StepChoice, ShuffleFields, total=False):
+class BatchChoice(TypedDict, total=False):
+    batch: Annotated[
+        str,
+        Option(
+            "Adjust for the batches in this column, as measured on training samples.  "
+            "[default: file, for several matrices]",
+            str,
+            metavar="COLUMN|none",
+            section="Normalisation",
+        ),
+    ]
+
+
+class RankingFields(StepChoice, BatchChoice, ShuffleFields, total=False):
     genes: Annotated[
         int | str,
         _genes(
@@ -82,7 +95,7 @@ class Scale:
     """What a matrix holds."""
 
     gene_count: int = 0
-    # counts, abundances (TPM or FPKM), logged counts (of either), intensities or logarithms
+    # counts, abundances (TPM or FPKM), logged counts (of either), intensities, logarithms, or mixed
     kind: str = "intensities"
     gaps_are_low: bool = False  # a missing value is one that was too low to measure
 
@@ -100,7 +113,7 @@ class Scale:
 
     @property
     def default_steps(self) -> tuple[str, ...]:
-        if self.gene_count >= FEWEST_GENES_FOR_RANKS:
+        if self.gene_count >= FEWEST_GENES_FOR_RANKS or self.kind == "mixed":
             return self.rank_steps
         return ("logcpm", "gene-z") if self.kind == "counts" else ("gene-z",)
 
@@ -120,6 +133,7 @@ class Recipe:
     gene_permutations: int = 1000
     classifier: str | None = "svm"  # `None` where genes are only ranked
     panel: int | None = None
+    batch: str | None = None  # a column of the sample table
     multiclass: str = "ova"
     class_weight: str = "none"
     seed: int = 0

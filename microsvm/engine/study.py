@@ -1,14 +1,15 @@
 """A study: the matrix, its genes and its samples, from the reader to the report."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask, join_partitions, renumber
+from microsvm.engine.arrays import Floats, Ints, Mask, codes_of, join_partitions, renumber
+from microsvm.engine.recipe import Scale
 from microsvm.engine.stored import stored
 from microsvm.engine.trust.copies import exact_copies, near_copies
 from microsvm.engine.trust.fingerprints import pattern_digest, value_digest
@@ -36,6 +37,13 @@ class Genes:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def labels(self) -> list[str]:
+        """To show to a reader: the symbol where there is one, with the id where that is needed to tell probes apart."""
+        times = Counter(self.symbols)
+        pairs = zip(self.symbols or self.ids, self.ids, strict=True)
+        return [f"{symbol} ({gene})" if symbol and times[symbol] > 1 else symbol or gene for symbol, gene in pairs]
+
     def take(self, rows: Ints) -> "Genes":
         places = rows.tolist()
         return Genes(*(tuple([part[row] for row in places]) if part else () for part in vars(self).values()))
@@ -58,13 +66,12 @@ class Samples:
     annotations: dict[str, list[str]]  # "" is "not known"
     labels: Ints  # places in the study's classes; -1 for none
     patients: Ints  # samples that share a number are not independent
-    batches: Ints | None  # labels are shuffled only within one
     positions: Ints  # sorting by these gives the order of the input
 
     @classmethod
     def of(cls, names: list[str], annotations: dict[str, list[str]] | None = None) -> "Samples":
         each = np.arange(len(names))
-        return cls(names, annotations or {}, np.full(len(names), -1), each, None, each)
+        return cls(names, annotations or {}, np.full(len(names), -1), each, each)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -76,9 +83,13 @@ class Samples:
             {heading: [cells[place] for place in places] for heading, cells in self.annotations.items()},
             self.labels[columns],
             renumber(self.patients[columns]),
-            None if self.batches is None else self.batches[columns],
             self.positions[columns],
         )
+
+    def codes(self, *headings: str | None) -> Ints | None:
+        """A number for each combination of values in those of the columns that are given."""
+        columns = [self.annotations[heading] for heading in headings if heading]
+        return codes_of(list(zip(*columns, strict=True))) if columns else None
 
     def named(self, chosen: Mask) -> list[str]:
         """In the order of the input."""
@@ -92,6 +103,7 @@ class Origin:
     name: str
     checksum: str = ""  # SHA-256; empty for data in memory
     layout: Mapping[str, Any] = field(default_factory=dict)  # how a matrix was read
+    is_map: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,7 @@ class Study:
     origins: tuple[Origin, ...] = ()  # the matrix first
     classes: tuple[str, ...] = ()  # sorted
     positive: int = 0
+    scale: Scale | None = None  # where the values alone would not tell
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """Making a model: fit the recipe on every sample, and calibrate it on inner folds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +11,15 @@ from microsvm.engine.fitting import Fitted, fit
 from microsvm.engine.model import LockedModel, Predictor, marker_ranks
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.multiclass import contrasts
+from microsvm.engine.preprocessing.batches import FEWEST_PATIENTS, BatchOffsets
 from microsvm.engine.preprocessing.features import FeatureCache, Features, Training
+from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.preprocessing.steps import apply_steps, prune
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.study import Study
 from microsvm.engine.transfer.panel import PanelFit
-from microsvm.engine.transfer.portable import Portable, fit_portable
+from microsvm.engine.transfer.pooling import on_one_footing
+from microsvm.engine.transfer.portable import Portable, fit_portable, held_out_separation
 from microsvm.engine.trust.confidence import Calibration, calibrate, guess
 from microsvm.engine.trust.fingerprints import Fingerprint, value_digests
 from microsvm.engine.trust.level import Level, SizeRange
@@ -37,9 +41,17 @@ class Trained:
 
 
 def train_model(
-    study: Study, recipe: Recipe, workers: Workers, listed: Ints | None = None, listed_by: str | None = None
+    study: Study,
+    recipe: Recipe,
+    workers: Workers,
+    listed: Ints | None = None,
+    listed_by: str | None = None,
+    wider: Callable[[], Study | None] = lambda: None,
 ) -> Trained:
-    """`recipe` must be settled. `listed_by` is a method that chose, or may have chosen, the `listed` genes here."""
+    """`recipe` must be settled. `listed_by` is a method that chose, or may have chosen, the `listed` genes here.
+
+    For a study that was joined from several files, `wider` gives its samples' ranks in all the genes of their own.
+    """
     cache = FeatureCache(study, recipe, listed)
     trials = [_cross_validate(cache, study, recipe, workers)]
     if listed is not None and listed_by:
@@ -56,10 +68,12 @@ def train_model(
         if recipe.is_panel:
             predictor = replace(predictor, panel=PanelFit.of(fitted.training, trial.scores[0]))
         elif recipe.is_linear:
-            predictor = replace(predictor, portable=_portable(study, cache, fitted, needed, used, trial))
+            is_free = recipe.batch and not recipe.selector and listed is None
+            portable = _portable(study, cache, fitted, needed, trial, wider() if is_free else None)
+            predictor = replace(predictor, portable=portable)
     model = LockedModel(
         __version__,
-        tuple(origin.checksum for origin in study.origins),
+        tuple(origin.checksum for origin in study.origins if not origin.is_map),
         study.classes,
         study.positive,
         study.genes.take(needed),
@@ -86,12 +100,13 @@ def _cross_validate(cache: FeatureCache, study: Study, recipe: Recipe, workers: 
 
 
 def _portable(
-    study: Study, cache: FeatureCache, fitted: Fitted, needed: Ints, used: Ints, trial: CrossValidation
+    study: Study, cache: FeatureCache, fitted: Fitted, needed: Ints, trial: CrossValidation, wider: Study | None
 ) -> Portable:
     recipe, everyone = fitted.recipe, np.arange(cache.size)
+    used = np.searchsorted(needed, fitted.training.features.genes)
     is_whole, ranks = len(needed) == len(study.genes), fitted.normalised
     if not is_whole:
-        ranks = cache.ranked_among(needed, everyone)
+        ranks = cache.ranked_among(needed, everyone, ranks)
     elif recipe.steps != recipe.scale.rank_steps or len(ranks.genes) < len(needed):
         ranking = replace(recipe, normalize=recipe.scale.rank_steps)
         ranks = FeatureCache(study, ranking).features(everyone, study.labels).widened(len(needed))
@@ -100,9 +115,20 @@ def _portable(
     def ranks_in_fold(fold: int) -> Features | None:
         if (genes := trial.fits[fold].genes) is None:
             return None
-        return ranks.keep(genes) if is_whole else cache.ranked_among(genes, splits[fold][0])
+        return ranks.keep(genes) if is_whole else cache.ranked_among(genes, splits[fold][0], ranks)
 
-    return fit_portable(Training(ranks, everyone, study.labels, cache.groups), used, splits, ranks_in_fold)
+    training = Training(ranks, everyone, study.labels, cache.groups)
+    separation = held_out_separation(training, used, splits, ranks_in_fold)
+    if cache.batches is None:
+        return fit_portable(training, used, separation)
+    if wider:
+        values, used = wider.values, np.arange(len(wider.genes))
+    else:
+        values = Rank().apply(study.values[needed])
+    pooled = Features(on_one_footing(values, cache.batches, study.labels), [], np.arange(len(values)))
+    return replace(
+        fit_portable(replace(training, features=pooled), used, separation), genes=wider.genes if wider else None
+    )
 
 
 def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Calibration) -> tuple[Predictor, Ints]:
@@ -114,7 +140,14 @@ def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Cali
     if not is_whole:
         needed, steps = prune(steps, np.arange(len(watched.genes)))
     values = study.values if len(needed) == len(study.values) else study.values[needed]
-    normalised = apply_steps(steps, values) if has_gaps(values) else watched.values
+    offsets, batches = watched.batch_offsets(), study.samples.codes(recipe.batch)
+    normalised = apply_steps(steps, values) if has_gaps(values) or recipe.batch else watched.values
+    digests, known = np.sort(value_digests(normalised if is_whole else values)), None
+    if offsets is not None and batches is not None:
+        normalised = normalised - offsets[:, batches]
+        names = list(dict.fromkeys(study.samples.annotations[str(recipe.batch)]))
+        kept = [n for n in range(len(names)) if len(set(study.samples.patients[batches == n])) >= FEWEST_PATIENTS]
+        known = BatchOffsets(str(recipe.batch), tuple(names[n] for n in kept), offsets[:, kept])
     classifier = fitted.classifier.for_saving(training)
     markers = None
     if len(values) >= FEWEST_GENES_FOR_RANKS and not is_panel:
@@ -134,6 +167,7 @@ def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Cali
         level=None if is_whole or is_panel else Level.fit(values, study.labels),
         overall=None if is_panel else Envelope.fit(normalised, study.labels, markers=False),
         markers=markers,
-        digests=np.sort(value_digests(normalised if is_whole else values)),
+        digests=digests,
+        batches=known,
     )
     return predictor, needed

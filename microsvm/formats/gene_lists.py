@@ -26,7 +26,7 @@ from microsvm.formats.gene_matching import gene_keys
 from microsvm.formats.name_matching import GENE_KEYS, match_names
 from microsvm.formats.names import heading_key
 from microsvm.formats.sources import display_name
-from microsvm.formats.text.sheets import read_sheet
+from microsvm.formats.text.sheets import Sheet
 from microsvm.remarks import log
 from microsvm.wording import count, some
 
@@ -62,9 +62,10 @@ def fingerprint_columns(method: str, fingerprints: Sequence[str], rows: int) -> 
     return columns | {f"{FINGERPRINT_COLUMN}_{n}": [mark, *[""] * (rows - 1)][:rows] for n, mark in enumerate(more, 2)}
 
 
-def read_gene_list(path: Any, genes: Genes, maps: Sequence[GeneMap] = (), *, of_candidates: bool = False) -> GeneList:
+def gene_list_from(
+    sheet: Sheet, path: Any, genes: Genes, maps: Sequence[GeneMap] = (), *, of_candidates: bool = False
+) -> GeneList:
     """A list `of_candidates`, such as all that another platform measures, may have genes that the study lacks."""
-    sheet = read_sheet(path, may_be_list=True)
     with blame(display_name(path)):
         keys = [heading_key(heading) for heading in sheet.header]
         named = (keys.index(heading) for heading in _GENE_HEADINGS if heading in keys)

@@ -70,7 +70,7 @@ class GeneMap:
 def read_gene_map(path: Any) -> GeneMap:
     if not is_path(path):
         with blame(FRAME):
-            return _gene_map(frame_rows(path), Origin(FRAME))
+            return _gene_map(frame_rows(path), Origin(FRAME, is_map=True))
     with open_source(os.fspath(path)) as source:
         return gene_map_from(source, lines_of(source))
 
@@ -84,7 +84,7 @@ def gene_map_from(source: Source, lines: Lines) -> GeneMap:
     skip_to_header(lines, separator)
     texts = takewhile(lambda text: not text.startswith("!"), (line.text for line in whole_rows(lines, separator)))
     rows = [split(text, separator) for text in islice(texts, MOST_GENES)]
-    return _gene_map(rows, Origin(source.name, source.checksum()))
+    return _gene_map(rows, Origin(source.name, source.checksum(), is_map=True))
 
 
 def gene_column(header: Sequence[str]) -> int | None:

@@ -15,7 +15,7 @@ from microsvm.wording import some
 def match_genes(ours: Genes, theirs: Genes) -> Matching:
     """By id where the two are mostly of one platform, and else by symbol. An id with no symbol stands for itself."""
     rows = np.full(len(ours), -1)
-    if _shares_ids(ours.ids, theirs.ids):
+    if shares_ids(ours.ids, theirs.ids):
         rows = find_genes(ours, theirs)
     by_id = Matching.of_rows(rows, len(theirs))
     if by_id.by_id == len(ours):
@@ -39,7 +39,7 @@ def gene_keys(genes: Genes) -> list[str]:
     return [(GENE_KEYS[1](name) if "|" in name or "." in name else name).upper() for name in names]
 
 
-def _shares_ids(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+def shares_ids(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether most of the shorter list is in the longer, judged on some of it."""
     fewer, more = sorted((ours, theirs), key=len)
     tried = fewer[:: len(fewer) // 200 + 1]

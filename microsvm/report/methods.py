@@ -51,7 +51,14 @@ def study_sentence(study: Study) -> str:
 
 
 def normalisation_sentence(recipe: Recipe) -> str:
-    return f"Values were {', then '.join(STEPS[step].describe(recipe) for step in recipe.steps) or 'used as given'}."
+    return (
+        f"Values were {', then '.join(STEPS[step].describe(recipe) for step in recipe.steps) or 'used as given'}."
+        + (
+            f" Each batch ('{recipe.batch}') was centred on its training samples"
+            f"{', allowing for its mix of classes' * bool(recipe.classifier)}."
+        )
+        * bool(recipe.batch)
+    )
 
 
 def recipe_sentences(recipe: Recipe, class_count: int, listed: int | None = None) -> list[str]:

@@ -8,7 +8,7 @@ from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome, Thresholds
 from microsvm.engine.validation.comparison import compare_outcomes
-from microsvm.engine.validation.cross_validation import cross_validate
+from microsvm.engine.validation.metrics import estimates
 from microsvm.errors import PlacedError, UsageError
 from microsvm.remarks import log
 from microsvm.report.results.comparison import comparison_findings
@@ -19,7 +19,7 @@ from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.meeting import meet
 from microsvm.workflows.common.options import CompareOptions
-from microsvm.workflows.common.preparing import Job, prepare, remark_on_fits
+from microsvm.workflows.common.preparing import Job, prepare
 from microsvm.workflows.common.reading import read_samples
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
@@ -36,24 +36,22 @@ def compare(expression: Matrices, labels: Labels | None = None, **options: Unpac
         study = job.study
         if run.flags("test"):
             new = read_samples(run["test"], run["test_labels"], run, genes=study.genes.ids, keep_unlabelled=True)
-            comparison = compare_outcomes(_on_test_set(job, new, thresholds, run), [])
+            outcomes = _on_test_set(job, new, thresholds, run)
+            comparison = compare_outcomes(outcomes, list(map(estimates, outcomes)), [])
             findings = comparison_findings(
                 study, job.recipes, job.listed, comparison, {"method": "a separate test set"}, thresholds
             )
-            return run.finish(Result(findings), [*study.origins, *new.origins])
-        folding, outcomes = make_folding(run, job), []
-        if (folds := sum(map(len, folding.repeats))) < 10 and len(recipes) > 1:
+            return job.finish(run, Result(findings), *new.origins)
+        folding = make_folding(run, job)
+        if (folds := sum(map(len, folding.repeats))) < 10 and len(recipes) > 1 and not folding.column:
             log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
-        for recipe in job.recipes:
-            result = cross_validate(
-                job.cache_for(recipe), study.labels, recipe, folding.repeats, job.workers, str(recipe.classifier)
-            )
-            remark_on_fits(result.fits)
-            outcomes.append(result.outcome(study, thresholds))
-        comparison = compare_outcomes(outcomes, folding.repeats)
+        runs = folding.validate(run, job)
+        # A few studies could never show a difference, so the test is over their patients.
+        repeats = [] if folding.column else folding.repeats
+        comparison = compare_outcomes([one.outcome for one in runs], [one.figures for one in runs], repeats)
         findings = comparison_findings(study, job.recipes, job.listed, comparison, folding.summary, thresholds)
         findings.tables |= folding.tables(run, study)
-        return run.finish(Result(findings), study.origins)
+        return job.finish(run, Result(findings), left_out=folding.column)
 
 
 def _check_options(run: Run) -> None:
@@ -77,7 +75,7 @@ def _on_test_set(job: Job, new: Study, thresholds: Thresholds, run: Run) -> list
             "the estimates would be optimistic. Keep each patient on one side, and give each an id of its own."
         )
     models = [job.train(recipe).model for recipe in job.recipes]
-    outcomes = [call_samples(model, new, meet(model, new, run), thresholds) for model in models]
+    outcomes = [call_samples(model, new, meet(model, new, run, insists=False), thresholds) for model in models]
     seen = np.any([outcome.in_training for outcome in outcomes], axis=0)
     if seen[new.labels >= 0].all():
         raise PlacedError(f"{new.name}: these are all training samples. Leave out --test to cross-validate.")

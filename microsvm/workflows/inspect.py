@@ -162,4 +162,10 @@ def _annotations(columns: dict[str, list[str]]) -> dict[str, str]:
 def _model(saved: LockedModel) -> dict[str, Any]:
     facts = {"kind": "model", "format": FORMAT_VERSION, "made by": f"microsvm {saved.microsvm_version}"}
     facts |= model_facts(saved)
-    return facts | dict(zip(("expression sha256", "labels sha256"), saved.input_checksums, strict=False))
+    return facts | dict(
+        zip(
+            ("expression sha256", "labels sha256"),
+            saved.input_checksums[:: max(len(saved.input_checksums) - 1, 1)],
+            strict=False,
+        )
+    )

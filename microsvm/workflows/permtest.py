@@ -9,6 +9,7 @@ from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.options import PermtestOptions
 from microsvm.workflows.common.preparing import prepare, remark_on_cap
+from microsvm.workflows.common.reading import codes_in
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
@@ -22,10 +23,18 @@ def permtest(expression: Matrices, labels: Labels | None = None, **options: Unpa
         job = prepare(run, expression, labels, [recipe], single_genes=True)
         require_two_of_each(job.study)
         refuse_selection_on(job.gene_list, job.study, "Test all the genes instead.")
-        strata = job.study.samples.batches
+        if run["blocks"]:
+            codes_in(job.study, run["blocks"], "--blocks")
+        strata = job.study.samples.codes(run["blocks"], job.recipe.batch)
         tests = permutation_test(job.everyone, job.recipe, run["permutations"], strata=strata, workers=job.workers)
         if not tests.converged:
             remark_on_cap()
-        findings = permutation_findings(job.study, job.everyone, tests, job.recipe, run["blocks"])
+        findings = permutation_findings(
+            job.study,
+            job.everyone,
+            tests,
+            job.recipe,
+            " and ".join(filter(None, {run["blocks"]: 0, job.recipe.batch: 0})),
+        )
         findings.table = job.selected_on(findings.table)
-        return run.finish(Result(findings), job.study.origins)
+        return job.finish(run, Result(findings))

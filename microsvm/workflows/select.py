@@ -33,4 +33,4 @@ def select(expression: Matrices, labels: Labels | None = None, **options: Unpack
             remark_on_cap()
         findings = selection_findings(job.study, job.everyone, selection, job.recipe, tuned)
         findings.table = job.selected_on(findings.table)
-        return run.finish(Result(findings), job.study.origins)
+        return job.finish(run, Result(findings))

@@ -16,4 +16,4 @@ def svmtree(expression: Matrices, labels: Labels | None = None, **options: Unpac
         check_model_output(run)
         job = prepare(run, expression, labels, [Recipe.of(run.given, classifier="svmtree")])
         trained = job.train(job.recipe)
-        return run.finish(Model(tree_findings(job.study, trained, job.listed), trained.model), job.study.origins)
+        return job.finish(run, Model(tree_findings(job.study, trained, job.listed), trained.model))

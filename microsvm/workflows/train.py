@@ -21,7 +21,7 @@ def train(expression: Matrices, labels: Labels | None = None, **options: Unpack[
         check_model_output(run)
         job = prepare(run, expression, labels, [Recipe.of(run.given)])
         trained = job.train(job.recipe)
-        return run.finish(Model(training_findings(job.study, trained, job.listed), trained.model), job.study.origins)
+        return job.finish(run, Model(training_findings(job.study, trained, job.listed), trained.model))
 
 
 def load_model(path: File) -> Model:

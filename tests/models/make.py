@@ -25,6 +25,7 @@ RECIPES = {
     "tree": "--classifier tree --normalize none --genes 4",
     "panel": "--panel 8",
     "tsp": "--classifier tsp --pairs 3",
+    "batch": "--batch plate --genes 6",
 }
 
 folder = HERE / f"v{FORMAT_VERSION}"
@@ -34,7 +35,7 @@ with tempfile.TemporaryDirectory() as scratch:
     X, y = make_data(36, 200, 3)
     X = np.exp(X + 5).round()
     X[31, 2] = X[2, 5] = np.nan
-    study = write_study(X[:30], y[:30])
+    study = write_study(X[:30], y[:30], plate=np.arange(30) % 2)
     if not (HERE / "new.tsv").exists():
         write_study(X[29:], y[29:], "new")
         (HERE / "new.tsv").write_text(Path("new.tsv").read_text())

@@ -15,6 +15,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, codes_of, has_gaps, submatrix
 from microsvm.engine.moments import Moments, moments_without, observed_moments
 from microsvm.engine.multiclass import two_class_problems
+from microsvm.engine.preprocessing.batches import adjusted_distances, offset_weights
 from microsvm.engine.preprocessing.ranks import PanelRank
 from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, apply_steps, fit_steps, surviving_genes
 from microsvm.engine.recipe import Recipe
@@ -66,6 +67,14 @@ class Features:
         values = np.zeros((gene_count, self.values.shape[1]))
         values[self.genes] = self.values
         return Features(values, self.steps, np.arange(gene_count))
+
+    def batch_offsets(self) -> Floats | None:
+        """Genes x batches, where those were taken from the values."""
+        return None
+
+    def adjusting(self, plain: "Features") -> "Features":
+        """Other genes of these samples, with the batches taken out as they are here."""
+        return plain
 
     def weighted_sum(self, samples: Ints, coefficients: Floats) -> Floats:
         return gene_weights(self.values, samples, coefficients)
@@ -139,6 +148,31 @@ class _Filled(Features):
         return distances_from_gram(gaps.gram + cross + cross.T + (fill.T @ fill).toarray())
 
 
+class _Adjusted(Features):
+    """Features less their batches' offsets. Distances follow from those that all folds share."""
+
+    def __init__(self, plain: Features, weights: Floats, batches: Ints) -> None:
+        super().__init__(plain.values, plain.steps, plain.genes, plain.filled)
+        self._plain, self._weights, self._batches = plain, weights, batches
+
+    def batch_offsets(self) -> Floats:
+        return self._values @ self._weights
+
+    @cached_property
+    def values(self) -> Floats:
+        return self._values - self.batch_offsets()[:, self._batches]
+
+    @cached_property
+    def distances(self) -> Floats:
+        return adjusted_distances(self._plain.distances, self._weights, self._batches)
+
+    def adjusting(self, plain: Features) -> Features:
+        return _Adjusted(plain, self._weights, self._batches)
+
+    def keep(self, rows: Ints) -> Features:
+        return self if len(rows) == len(self.genes) else self.adjusting(self._plain.keep(rows))
+
+
 class FeatureCache:
     """A study's matrix under a settled recipe's normalisation, held to `listed` genes if any are given."""
 
@@ -146,6 +180,7 @@ class FeatureCache:
         values, self.groups = study.values, study.samples.patients
         self.gene_count, self.size = values.shape
         self.given, self._symbols = values, study.genes.symbols
+        self.batches = study.samples.codes(recipe.batch)
         self._recipe = recipe
         self._listed = listed
         self._settle(Features(values, [], np.arange(self.gene_count)), recipe.steps)
@@ -183,12 +218,15 @@ class FeatureCache:
         symbols = self._symbols or ("",) * self.gene_count
         return np.where(list(map(bool, symbols)), codes_of(symbols), -1 - np.arange(self.gene_count))
 
-    def ranked_among(self, rows: Ints, training: Ints) -> Features:
-        """Some of the study's genes, from their values as given."""
+    def ranked_among(self, rows: Ints, training: Ints, chosen_from: Features) -> Features:
+        """Some of the study's genes, from their values as given.
+
+        Chosen genes overstate the classes' differences, so batches are adjusted as in those that they were chosen from.
+        """
         values = self.given[rows]
         step = PanelRank.fit(Lesson(values, training, None), self._recipe)
         features = Features(step.apply(values), [Keep(rows), step], rows)
-        return _filled(features, training) if has_gaps(values) else features
+        return chosen_from.adjusting(_filled(features, training, self.batches) if has_gaps(values) else features)
 
     @property
     def is_large(self) -> bool:
@@ -204,6 +242,9 @@ class FeatureCache:
         if self._learned or not first:
             return
         needs = Needs.MOMENTS if recipe.is_panel and not recipe.selector else first.needs
+        if self.batches is not None:
+            _ = self._has_gaps or self._base.distances
+            return
         if Needs.MOMENTS in needs and recipe.chooses_genes and not self._has_gaps:
             self._base.remember_totals(labels)
         if Needs.DISTANCES in needs:
@@ -216,13 +257,22 @@ class FeatureCache:
         if (form := self.for_training(training, labels)) is not self:
             return form.features(training, labels)
         if not self._learned and not self._has_gaps:
-            return self._base
-        if self._gaps and not np.isnan(shifts := self._gaps.training_means(training)).any():
+            return self._completed(self._base, training, labels, False)
+        if self._gaps and self.batches is None and not np.isnan(shifts := self._gaps.training_means(training)).any():
             return _Filled(self._gaps, shifts)
         steps, values = fit_steps(self._learned, Lesson(self._base.values, training, labels, self._memo), self._recipe)
         genes = self._base.genes[surviving_genes(steps, len(self._base.genes))]
         features = self._usable(Features(values, [*self._base.steps, *steps], genes), training)
-        return _filled(features, training) if self._has_gaps else features
+        return self._completed(features, training, labels, self._has_gaps)
+
+    def _completed(self, features: Features, training: Ints, labels: Ints, has_gaps: bool) -> Features:
+        """With the gaps filled and the batches adjusted."""
+        features = _filled(features, training, self.batches) if has_gaps else features
+        if self.batches is None:
+            return features
+        # Genes that are only tested or ranked are centred without the labels, which may then be shuffled.
+        distances = features.distances if self._recipe.learner else None
+        return _Adjusted(features, offset_weights(self.batches, training, labels, distances), self.batches)
 
     def _usable(self, features: Features, training: Ints | slice) -> Features:
         """Without the genes that are not listed, or that no training sample has."""
@@ -236,11 +286,15 @@ class FeatureCache:
         return features.keep(np.flatnonzero(usable))
 
 
-def _filled(features: Features, training: Ints) -> Features:
-    mean, missing = observed_moments(features.values, training).mean, np.isnan(features.values)
-    return Features(
-        np.where(missing, np.nan_to_num(mean)[:, None], features.values), features.steps, features.genes, missing
-    )
+def _filled(features: Features, training: Ints, batches: Ints | None) -> Features:
+    """With the gene's training mean: that of the sample's batch, where there is one."""
+    values, missing = features.values, np.isnan(features.values)
+    means = np.nan_to_num(observed_moments(values, training).mean)[:, None]
+    if batches is not None:
+        members = [training[batches[training] == batch] for batch in range(int(batches.max()) + 1)]
+        own = np.column_stack([observed_moments(values, part if len(part) else training).mean for part in members])
+        means = np.where(np.isnan(own), means, own)[:, batches]
+    return Features(np.where(missing, means, values), features.steps, features.genes, missing)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """What kind of values a matrix holds. It decides the default normalisation."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from microsvm.engine.arrays import Floats
@@ -37,6 +39,16 @@ def scale_of(values: Floats) -> Scale:
     else:
         kind = "abundances" if has_zeros and cells.min() == 0 else "intensities"
     return Scale(len(values), kind, _gaps_are_low(values))
+
+
+def common_scale(scales: Sequence[Scale], gene_count: int) -> Scale:
+    """Of matrices that were joined."""
+    kinds, is_logged = {scale.kind for scale in scales}, {scale.is_logged for scale in scales}
+    if len(is_logged) > 1:
+        return Scale(gene_count, "mixed")
+    is_sequencing = all(scale.is_sequencing for scale in scales)
+    plain = "logarithms" if True in is_logged else "abundances" if is_sequencing else "intensities"
+    return Scale(gene_count, kinds.pop() if len(kinds) == 1 else plain, all(scale.gaps_are_low for scale in scales))
 
 
 def _gaps_are_low(values: Floats) -> bool:

@@ -10,6 +10,7 @@ from microsvm.engine.arrays import CACHE_CELLS, Floats, Ints
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import STEPS, Method, Needs
 from microsvm.engine.stored import stored
+from microsvm.errors import DataError
 from microsvm.runtime.threads import blocks, in_threads
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ class Keep(Step):
 
 def check_steps(study: "Study", recipe: Recipe) -> None:
     methods = [STEPS[name] for name in recipe.steps]
+    if recipe.scale.kind == "mixed" and not (methods and Needs.ONLY_ORDER in methods[0].needs):
+        raise DataError("some of the files are logged and some are not. Start --normalize with rank, or leave it out.")
     for place, method in enumerate(methods):
         method.load().check(study, methods[:place], recipe)
 

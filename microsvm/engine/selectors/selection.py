@@ -43,6 +43,8 @@ class Selection:
 
 def for_single_genes(recipe: Recipe, study: Study) -> Recipe:
     """A settled recipe with the default normalisation for judging each gene by itself: as little as will do."""
+    if recipe.scale.kind == "mixed":
+        return recipe
     is_array, values = len(study.genes) >= FEWEST_GENES_FOR_RANKS, study.values
     steps = ("expressed", "logcpm") * (recipe.scale.kind == "counts" or (recipe.scale.depends_on_depth and is_array))
     if steps:  # TMM too is pulled aside where many genes move one way

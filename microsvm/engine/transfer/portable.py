@@ -9,6 +9,7 @@ from microsvm.engine.arrays import Floats, Ints, submatrix
 from microsvm.engine.multiclass import Scores
 from microsvm.engine.preprocessing.features import Features, Training
 from microsvm.engine.stored import stored
+from microsvm.engine.study import Genes
 from microsvm.engine.transfer.separation import Separation
 from microsvm.engine.validation.folds import Split
 
@@ -69,18 +70,25 @@ class ClassSummary:
 @stored("portable")
 @dataclass(frozen=True)
 class Portable:
-    summary: ClassSummary  # of every gene that the model needs
+    summary: ClassSummary  # of every gene that the model needs, or of `genes`
     used: Ints  # those that the classifier reads
     directions: Floats  # problems x used genes
     separation: Separation
+    genes: Genes | None = None  # for a model of several files: all that any of them has
 
 
-def fit_portable(
+def fit_portable(ranks: Training, used: Ints, separation: Separation) -> Portable:
+    summary = ClassSummary.of(ranks)
+    return Portable(
+        summary, used, _directions(replace(ranks, features=ranks.features.keep(used)), summary.take(used)), separation
+    )
+
+
+def held_out_separation(
     ranks: Training, used: Ints, splits: Sequence[Split], ranks_in_fold: Callable[[int], Features | None]
-) -> Portable:
+) -> Separation:
     """Where genes were chosen, `ranks_in_fold` has those that each fold chose by itself."""
-    features = ranks.features.keep(used)
-    some, parts = features.keep(np.arange(0, len(used), len(used) // MOST_GENES + 1)), []
+    some, parts = ranks.features.keep(used[:: len(used) // MOST_GENES + 1]), []
     for fold, (inside, outside) in enumerate(splits):
         present, labels = np.unique(ranks.labels[inside], return_inverse=True)
         training = Training(ranks_in_fold(fold) or some, inside, labels, ranks.groups[inside])
@@ -88,9 +96,7 @@ def fit_portable(
         weights, centres = linear_rule(summary, _directions(training, summary))
         decisions = (weights @ training.features.values[:, outside]).T - np.vecdot(weights, centres)
         parts.append((outside, as_scores(decisions).among(present, ranks.class_count)))
-    separation = Separation.of(Scores.gather(parts, len(ranks.labels)).by_class, ranks.labels)
-    summary = ClassSummary.of(ranks)
-    return Portable(summary, used, _directions(replace(ranks, features=features), summary.take(used)), separation)
+    return Separation.of(Scores.gather(parts, len(ranks.labels)).by_class, ranks.labels)
 
 
 def as_scores(decisions: Floats) -> Scores:

@@ -22,6 +22,23 @@ class Calls:
     in_training: Mask | None = None
     scant: Mask | None = None  # where that is not told by `observed` alone
 
+    @classmethod
+    def gather(cls, parts: list[tuple[Ints, "Calls"]], size: int) -> "Calls":
+        """Join the calls of models that were made without these samples."""
+        back = np.argsort(np.concatenate([places for places, _ in parts]))
+        columns = [
+            (calls.calibrated, calls.is_unfounded & (False if calls.outlier is None else calls.outlier), calls.is_scant)
+            for _, calls in parts
+        ]
+        calibrated, outlier, scant = (np.concatenate(column)[back] for column in zip(*columns, strict=True))
+        scores = Scores.gather([(places, calls.scores) for places, calls in parts], size)
+        return cls(scores, calibrated, outlier, np.zeros(size, dtype=bool), scant)
+
+    def among(self, present: Ints, class_count: int) -> "Calls":
+        calibrated = np.zeros((len(self.calibrated), class_count))
+        calibrated[:, present] = self.calibrated
+        return replace(self, scores=self.scores.among(present, class_count), calibrated=calibrated)
+
     def take(self, chosen: Ints) -> "Calls":
         marks = (None if part is None else part[chosen] for part in (self.outlier, self.in_training, self.scant))
         return Calls(self.scores.take(chosen), self.calibrated[chosen], *marks)

@@ -50,7 +50,9 @@ class Fingerprint:
         ids = _digests([genes[row] for row in pairs.ravel().tolist()]).reshape(2, -1)
         return cls(ids, sketches, np.floor(reach * 255) / 255, _digests(names), exact)
 
-    def recognises(self, values: Floats, genes: Sequence[str], names: Sequence[str]) -> Mask:
+    def recognises(
+        self, values: Floats, genes: Sequence[str], names: Sequence[str], symbols: Sequence[str] = ()
+    ) -> Mask:
         """Which samples are in the set. A name counts only where the values bear it out."""
         seen = np.zeros(values.shape[1], dtype=bool)
         if len(self.exact):
@@ -58,6 +60,12 @@ class Fingerprint:
         row_of = dict(zip(_digests(genes).tolist(), range(len(genes)), strict=True))
         rows = np.array([row_of.get(digest, -1) for digest in self.pairs.ravel().tolist()], dtype=np.intp)
         sides = np.where(rows[:, None] >= 0, values[rows], np.nan).reshape(2, self.pairs.shape[1], len(seen))
+        if symbols and np.mean(rows < 0) > 0.5:  # the set may be from files that were joined on their symbols
+            wanted, numbers = np.unique(self.pairs, return_inverse=True)
+            highest, digests = np.full((len(wanted), len(seen)), np.nan), _digests(symbols)
+            for row in np.flatnonzero(np.isin(digests, wanted)):
+                np.fmax(highest[place := np.searchsorted(wanted, digests[row])], values[row], out=highest[place])
+            sides = highest[numbers.ravel()].reshape(sides.shape)
         ours = _signs(*sides)
         for part in blocks(len(seen), 512):
             seen[part] |= (_discordance(ours[part], self.sketches, FEWEST_PAIRS) < SAME * self.reach).any(axis=1)

@@ -10,7 +10,6 @@ from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.permutation.gene_tests import SIGNIFICANCE
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.folds import Folds
-from microsvm.engine.validation.metrics import estimates
 
 SIGN_TEST = "exact McNemar test"
 CORRECTED_T = "corrected resampled t-test"
@@ -23,8 +22,9 @@ class Comparison:
     rows: list[dict[str, Any]]  # each classifier's estimates, with its `p_value` against the best and its `verdict`
 
 
-def compare_outcomes(outcomes: list[Outcome], repeats: list[Folds]) -> Comparison:
-    rows, known, patients = list(map(estimates, outcomes)), outcomes[0].truth >= 0, outcomes[0].samples.patients
+def compare_outcomes(outcomes: list[Outcome], rows: list[dict[str, Any]], repeats: list[Folds]) -> Comparison:
+    """`rows` are their estimates. Without `repeats`, each patient was called once, by a model made without them."""
+    known, patients = outcomes[0].truth >= 0, outcomes[0].samples.patients
     p_values = pairwise_p_values([outcome.correct[:, known] for outcome in outcomes], repeats, patients[known])
     best = max(range(len(rows)), key=lambda place: (rows[place]["accuracy"], rows[place]["balanced_accuracy"]))
     for place, (row, p_value) in enumerate(zip(rows, p_values[best].tolist(), strict=True)):

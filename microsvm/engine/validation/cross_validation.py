@@ -1,9 +1,10 @@
 """Cross-validation: the whole recipe is refitted in every fold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Calls, Outcome, Thresholds
 from microsvm.engine.trust.confidence import held_out_probabilities
 from microsvm.engine.validation.folds import Folds, Split
+from microsvm.engine.validation.metrics import estimates, estimates_by_batch
 from microsvm.runtime.workers import Workers
 
 
@@ -57,6 +59,23 @@ class CrossValidation:
         genes, times = np.unique(chosen, return_counts=True)
         order = np.argsort(-times, kind="stable")
         return genes[order], times[order]
+
+
+@dataclass(frozen=True)
+class Validation:
+    result: CrossValidation
+    outcome: Outcome
+    column: str | None = None  # where the folds hold whole studies, the one that names them
+    meetings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # how each study met its model
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        figures = estimates(self.outcome)
+        if self.column:
+            figures |= estimates_by_batch(self.outcome, self.column)
+            for name, meeting in self.meetings.items():
+                figures["by_batch"][name] |= meeting
+        return figures
 
 
 def score_splits(

@@ -6,6 +6,7 @@ import numpy as np
 
 from microsvm.engine.arrays import Ints, Mask
 
+SMALLEST_STUDY = 10
 Split = tuple[Ints, Ints]  # training samples, held-out samples
 
 
@@ -74,6 +75,13 @@ def group_classes(labels: Ints, groups: Ints) -> Ints:
     return classes
 
 
+def are_studies(labels: Ints, groups: Ints) -> bool:
+    """Whether the groups are too large to be patients, and mostly mix the classes, as studies and sites do."""
+    sizes = np.bincount(groups)
+    is_study = (sizes >= SMALLEST_STUDY) & (group_classes(labels, groups) < 0)
+    return bool(np.count_nonzero(sizes) > 1 and sizes[is_study].sum() > len(groups) / 2)
+
+
 def make_folds(
     labels: Ints, groups: Ints, count: int | None, rng: np.random.Generator, rebalance: bool = True
 ) -> Folds:
@@ -97,6 +105,7 @@ def make_folds(
     else:
         fold_of[np.concatenate(strata)] = np.arange(len(sizes)) % count
 
+    rebalance = rebalance and not are_studies(labels, groups)
     if rebalance and len(pure) < len(strata):
         return Folds(fold_of[groups], _level_samples(labels, fold_of[groups], count, rng))
     unused: Mask = np.zeros((count, len(sizes)), dtype=bool)

@@ -1,5 +1,6 @@
 """Estimates of how good some calls are. The result is what `--summary` writes; `None` is "undefined"."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,27 @@ def estimates(outcome: Outcome) -> dict[str, Any]:
         },
         "by_class": by_class,
         "confusion": {"classes": list(outcome.classes), "counts": confusion.tolist()},
+    }
+
+
+def estimates_by_batch(outcome: Outcome, column: str) -> dict[str, Any]:
+    """Each study's, and their spread, which no interval over patients shows."""
+    from scipy.special import stdtrit
+
+    cells, outcome = np.array(outcome.samples.annotations[column]), replace(outcome, comparable=None)
+    by_batch = {
+        name: estimates(outcome.take(np.flatnonzero(cells == name)))
+        for name in dict.fromkeys(cells[outcome.order].tolist())
+    }
+    each = np.array([row["balanced_accuracy"] for row in by_batch.values()])
+    mean, sd = float(each.mean()), float(each.std(ddof=1))
+    # Studies that happen to agree still differ by what their few patients allow.
+    chance = np.mean([np.ptp(row["accuracy_interval"]) ** 2 for row in by_batch.values()]) ** 0.5 / 2
+    reach = max(float(stdtrit(len(each) - 1, 0.975)) * sd, float(chance)) / len(each) ** 0.5
+    between = {"mean_balanced_accuracy": mean, "sd": sd, "range": (float(each.min()), float(each.max()))}
+    return {
+        "by_batch": by_batch,
+        "between_batches": between | {"interval": (max(mean - reach, 0), min(mean + reach, 1))},
     }
 
 

@@ -10,6 +10,7 @@ from microsvm.engine.study import Origin, Study
 from microsvm.errors import DataError, UsageError, blame
 from microsvm.formats.frames import is_path
 from microsvm.formats.headings import Meaning, meaning_of
+from microsvm.formats.labels.batches import is_batch_heading
 from microsvm.formats.labels.cls import is_cls, read_cls
 from microsvm.formats.labels.joining import Column, distinct_columns, sheet_columns
 from microsvm.formats.limits import MOST_CLASSES
@@ -100,6 +101,16 @@ class SampleNotes:
                         f"{count(len(study.samples), 'sample')}. Check that the two belong together."
                     )
 
+    @property
+    def shows_classes(self) -> bool:
+        """Without being told which column."""
+        headings = [column.heading for column in self._sheet]
+        is_lone = len(headings) == 1 and not is_batch_heading(headings[0])
+        return self._cls is not None or is_lone or len(_class_headings(headings)) == 1
+
+    def has(self, name: str) -> bool:
+        return find_heading([column.heading for column in self._sheet + self._own], name) is not None
+
     def column(self, name: str, option: str, kept: Collection[str] = ()) -> list[str]:
         with blame(self._source):
             for columns in (self._sheet, self._own):
@@ -133,14 +144,18 @@ class SampleNotes:
             raise DataError(f"{self._source}: it has sample names but no column of classes. Add one.")
         if not headings:
             raise UsageError("the samples need classes. Give a CLS file or a sample sheet with -l.")
-        likely = [heading for heading in headings if heading_key(heading) in ("class", "label")]
-        likely = likely or [heading for heading in headings if meaning_of(heading) == Meaning.CLASS]
+        likely = _class_headings(headings)
         if len(likely) == 1 or (len(headings) == 1 and self._sheet):
             log.info("Classes are from the column '%s'.", (likely or headings)[0])
             return (likely or headings)[0]
         raise DataError(
             f"{self._source}: say which column holds the classes with --label-column. There are: {some(headings, 30)}."
         )
+
+
+def _class_headings(headings: list[str]) -> list[str]:
+    plain = [heading for heading in headings if heading_key(heading) in ("class", "label")]
+    return plain or [heading for heading in headings if meaning_of(heading) == Meaning.CLASS]
 
 
 def as_classes(cells: list[str], kept: Collection[str] = ()) -> list[str]:

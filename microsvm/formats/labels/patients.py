@@ -1,6 +1,7 @@
 """Telling from a sample table which samples are one patient's."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from microsvm.formats.name_matching import tcga_patient
@@ -26,3 +27,22 @@ def evident_patients(names: Sequence[str], columns: Mapping[str, list[str]]) -> 
         for source, cells in candidates.items()
         if FEWEST_PATIENTS <= len(set(cells) - {""}) < len(cells) - cells.count("")
     }
+
+
+def across_files(cells: Sequence[str], files: Sequence[str]) -> list[str]:
+    """Ids as they hold between files. Studies that each count from 1 do not thereby share their patients."""
+    by_file = defaultdict(set)
+    for cell, file in zip(cells, files, strict=True):
+        by_file[file].add(cell)
+    counting = {file for file, ids in by_file.items() if _is_counter(ids - {""})}
+    is_own = len(counting) > 1
+    return [
+        f"{file}/{cell}" if cell and is_own and file in counting else cell
+        for cell, file in zip(cells, files, strict=True)
+    ]
+
+
+def _is_counter(ids: set[str]) -> bool:
+    numbers = [int(match[1]) if (match := re.fullmatch(r"\D*(\d{1,6})\D?", name)) else None for name in ids]
+    found = [number for number in numbers if number is not None]
+    return bool(found) and len(found) == len(numbers) and min(found) <= 3 and max(found) <= 3 * len(found)

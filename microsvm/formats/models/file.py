@@ -104,6 +104,7 @@ def _try_out(saved: LockedModel) -> None:
         *genes.descriptions,
         *genes.anchors,
         *genes.symbols,
+        *saved.transfer_genes.ids * (saved.transfer_genes is not genes),
     )
     if printable(joined := "".join(texts)) != joined:  # no reader lets control characters in
         raise ValueError("a name has control characters")
@@ -116,7 +117,8 @@ def _try_out(saved: LockedModel) -> None:
     sample = np.linspace([1, 1, 1], [2, 3, 4], len(genes.ids)) * max(model.sizes.high, 1e-6)
     calls = model.predict(sample)
     if model.portable:  # on a few genes, which is quick
-        rows = np.where(np.isin(np.arange(len(genes)), model.portable.used[:20]), np.arange(len(genes)), -1)
+        rows, some = np.full(len(saved.transfer_genes), -1), model.portable.used[: min(20, len(genes))]
+        rows[some] = np.arange(len(some))
         if not np.isfinite(model.meet(Matching.of_rows(rows, len(genes)), sample, "sample").confidence).all():
             raise ValueError("its transfer rule is not finite")
     fits = (

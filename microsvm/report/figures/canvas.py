@@ -8,10 +8,17 @@ from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
+
+from microsvm.engine.arrays import Ints
 from microsvm.report.findings import Panel
 
 # From Okabe and Ito's palette for colour-blind readers. Shape or a label always says the same as colour.
 BLUE, ORANGE, VERMILION, GREEN, GREY = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#666666"
+
+STYLES = list(
+    zip((BLUE, ORANGE, GREEN, VERMILION, "#CC79A7", "#56B4E9", "#000000", "#999999"), "os^DvP<X", strict=True)
+)
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # names may hold dollar signs
@@ -71,6 +78,15 @@ def shorten_all(names: Sequence[str], width: int = 26) -> list[str]:
     shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*long, strict=False)))
     start = max(0, shared - width // 2)
     return [name if len(name) <= width else f"{'…' * bool(start)}{name[start : start + width - 2]}…" for name in names]
+
+
+def few_groups(names: Sequence[str], sizes: Ints) -> tuple[list[str], Ints]:
+    """As many as there are styles: the largest, and then one for the others. Also each name's place among them."""
+    if len(names) <= len(STYLES):
+        return shorten_all(names, 20), np.arange(len(names))
+    kept, places = np.sort(np.argsort(-sizes, kind="stable")[: len(STYLES) - 1]), np.full(len(names), len(STYLES) - 1)
+    places[kept] = np.arange(len(kept))
+    return [*shorten_all([names[place] for place in kept], 20), "others"], places
 
 
 def small_panels(figure: Any, count: int) -> list[Any]:

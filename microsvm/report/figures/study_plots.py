@@ -1,13 +1,25 @@
 """Figures about a study as a whole."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats
+from microsvm.engine.trust.confounding import Confounding
 from microsvm.engine.validation.learning_curve import LearningCurve
 from microsvm.report.figures.call_plots import MOST_NAMED
-from microsvm.report.figures.canvas import BLUE, GREY, ORANGE, VERMILION, as_percent, shorten_all
+from microsvm.report.figures.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    STYLES,
+    VERMILION,
+    as_percent,
+    few_groups,
+    shorten,
+    shorten_all,
+)
 from microsvm.report.findings import Table
 
 if TYPE_CHECKING:
@@ -69,6 +81,46 @@ def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure"
     axes.set(xlabel="Accuracy", xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=3)
+
+
+def forest(figures: dict[str, Any], figure: "Figure") -> None:
+    studies, between = figures["by_batch"], figures["between_batches"]
+    figure.set_size_inches(7.5, 1.7 + 0.32 * (len(studies) + 2))
+    axes, rows = figure.subplots(), [*studies.values(), figures]
+    for place, row in enumerate(rows):
+        axes.plot(row["accuracy_interval"], [place, place], color=BLUE)
+        size = 25 + 90 * row["samples"] / figures["samples"]
+        axes.scatter(row["accuracy"], place, size, BLUE, marker="s", zorder=3, label=None if place else "accuracy")
+        axes.scatter(
+            row["balanced_accuracy"], place + 0.3, 28, ORANGE, marker="^", label=None if place else "balanced accuracy"
+        )
+    axes.plot(between["interval"], [len(rows)] * 2, color=ORANGE)
+    axes.scatter(between["mean_balanced_accuracy"], len(rows), 70, ORANGE, marker="D", zorder=3)
+    axes.axhline(len(studies) - 0.4, color=GREY, linewidth=0.6)
+    names = [
+        f"{name} (n = {row['samples']:,})"
+        for name, row in zip([*shorten_all(list(studies)), "All patients"], rows, strict=True)
+    ]
+    axes.set_yticks(range(len(rows) + 1), [*names, "Mean of the studies"])
+    axes.set(xlabel="Accuracy when held out", xlim=(0, 1.02), ylim=(len(rows) + 0.6, -0.6))
+    as_percent(axes.xaxis)
+    figure.legend(loc="outside upper center", ncols=2)
+
+
+def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure") -> None:
+    shown = np.sort(np.argsort(-found.counts.sum(axis=1), kind="stable")[:MOST_NAMED])
+    names, groups = few_groups(classes, found.counts.sum(axis=0))
+    counts = found.counts[shown] @ (groups[:, None] == np.arange(len(names)))
+    figure.set_size_inches(7, 1.7 + 0.26 * len(shown))
+    axes = figure.subplots()
+    for column, start, name, (colour, _) in zip(
+        counts.T, (counts.cumsum(axis=1) - counts).T, names, STYLES, strict=False
+    ):
+        axes.barh(range(len(shown)), column, left=start, color=colour, edgecolor="white", label=name)
+    axes.set_yticks(range(len(shown)), shorten_all([found.batches[place] for place in shown]))
+    axes.set(xlabel="Samples", ylabel=shorten(found.column), ylim=(len(shown) - 0.4, -0.6))
+    axes.locator_params(axis="x", integer=True)
+    figure.legend(loc="outside upper center", ncols=4)
 
 
 def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:

@@ -10,7 +10,7 @@ from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Thresholds
 from microsvm.engine.validation.comparison import Comparison
 from microsvm.report.figures import study_plots
-from microsvm.report.findings import Findings, Grid, Panel, Table, decimal, percent, study_summary
+from microsvm.report.findings import Block, Findings, Grid, Panel, Table, decimal, percent, study_summary
 from microsvm.report.methods import classifier_name, gene_choice, normalisation_sentence, study_sentence
 from microsvm.report.results.calls import threshold_sentences
 from microsvm.report.results.estimates import METHODS, estimate_blocks, interval
@@ -48,15 +48,34 @@ def comparison_findings(
         ]
         for name, row in zip(names, figures, strict=True)
     ]
+    notes: list[Block] = [f"p is from the {test} against the best, with Holm's adjustment."]
+    if studies := figures[0].get("by_batch"):
+        cells = [
+            [
+                name,
+                *(
+                    f"{percent(row['by_batch'][name]['balanced_accuracy'])} ({row['by_batch'][name]['coverage']:.0%})"
+                    for row in figures
+                ),
+            ]
+            for name in studies
+        ]
+        notes[0] = f"{notes[0]} It is over the patients of these studies, and promises nothing for others."
+        notes.append(Grid(cells, ["Held out", *names], "Balanced accuracy (and share called) in each"))
+    if sum(recipe.is_linear and not recipe.is_panel for recipe in recipes) > 1 and any(
+        row.get("transfer", "none") != "none" for row in (studies or {}).values()
+    ):
+        notes.append("Under transfer, all linear classifiers score by one rule.")
     summary = study_summary(study, recipes[0]) | {"validation": design, "test": test, "best": names[best]}
     del summary["recipe"]
+    summary |= {key: figures[best][key] for key in ("by_batch", "between_batches") if studies}
     return Findings(
         "Comparison of classifiers",
         [
             f"In detail, the most accurate here ({names[best]}); --summary has the same for each:",
             *estimate_blocks(figures[best]),
             Grid(rows, ["Classifier", "accuracy", "95% interval", "balanced", "AUC", "p", "verdict"]),
-            f"p is from the {test} against the best, with Holm's adjustment.",
+            *notes,
         ],
         table,
         summary | {"classifiers": dict(zip(names, figures, strict=True))},

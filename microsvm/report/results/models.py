@@ -36,6 +36,7 @@ def model_facts(locked: LockedModel) -> dict[str, Any]:
         "needs whole array": model.needs_whole_array,
         "holds sample profiles": model.profiles is not None,
         "seed": model.recipe.seed,
+        "batches": ", ".join(model.batches.names) if model.batches else "none",
         "can transfer": model.can_transfer,
         "genes with symbols": sum(map(bool, locked.genes.symbols)),
     }

@@ -12,11 +12,12 @@ from microsvm.engine.registry import SETTINGS
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.chance import Chance
-from microsvm.engine.validation.cross_validation import CrossValidation, FitRecord
+from microsvm.engine.validation.cross_validation import CrossValidation, FitRecord, Validation
 from microsvm.engine.validation.learning_curve import DRAWS, LearningCurve
 from microsvm.report.figures import study_plots
 from microsvm.report.findings import Findings, Grid, Panel, Table, percent, study_summary
 from microsvm.report.methods import recipe_sentences, study_sentence
+from microsvm.report.results.batches import add_studies
 from microsvm.report.results.calls import call_panels, calls_table, threshold_sentences
 from microsvm.report.results.estimates import METHODS, estimate_blocks, interval
 from microsvm.report.results.genes import heatmap_panel
@@ -24,14 +25,12 @@ from microsvm.report.results.genes import heatmap_panel
 
 def validation_findings(
     study: Study,
-    result: CrossValidation,
-    outcome: Outcome,
-    figures: dict[str, Any],
+    validation: Validation,
     recipe: Recipe,
     listed: int | None,
     design: dict[str, Any],
 ) -> Findings:
-    order = study.input_order
+    result, outcome, figures, order = validation.result, validation.outcome, validation.figures, study.input_order
     numbers = [folds.numbers(order)[folds.fold_of] for folds in result.folds]
     choices, rows = _choices(result.fits, recipe)
     findings = Findings(
@@ -48,7 +47,12 @@ def validation_findings(
             *threshold_sentences(outcome.thresholds),
         ],
     )
-    if recipe.chooses_genes:
+    if validation.column:
+        findings.table["batch"] = [study.samples.annotations[validation.column][place] for place in order] * len(
+            numbers
+        )
+        add_studies(findings, figures, validation.column)
+    if recipe.chooses_genes and not validation.meetings:
         findings.panels.append(
             heatmap_panel(study, lambda: result.selection_counts()[0], "The genes selected in most folds.")
         )

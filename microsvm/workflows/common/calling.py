@@ -6,7 +6,7 @@ import numpy as np
 
 from microsvm.engine.model import LockedModel
 from microsvm.engine.study import Study
-from microsvm.engine.trust.calls import LEAST_OBSERVED, Outcome, Thresholds
+from microsvm.engine.trust.calls import Outcome, Thresholds
 from microsvm.errors import PlacedError, blame
 from microsvm.formats.labels.notes import find_class
 from microsvm.formats.names import class_key
@@ -35,15 +35,13 @@ def call_samples(
     truth = np.array([*(known.index(class_key(name)) for name in new.classes), -1])[new.labels]
     chosen = model.classes.index(find_class(positive, model.classes, "--positive")) if positive else model.positive
     outcome = Outcome([calls], [*model.classes, *strangers], chosen, thresholds, truth, new.samples)
-    _remark(outcome)
-    if calls.is_scant.mean() > 0.5 and meeting.weight < LEAST_OBSERVED:
-        log.warning("Too few genes were matched. Give --gene-map for each side whose ids are not gene symbols.")
-    elif calls.outlier is not None and calls.outlier.mean() > 0.5 and not model.predictor.recipe.is_panel:
-        log.warning("%s", meeting.advice(model))
+    remark_on_calls(outcome)
+    if advice := meeting.advice(model, calls):
+        log.warning("%s", advice)
     return outcome
 
 
-def _remark(outcome: Outcome) -> None:
+def remark_on_calls(outcome: Outcome) -> None:
     [calls] = outcome.repeats
     for marked, message in (
         (calls.in_training, "%s among those that the model learned from, and marked in-training: %s"),

@@ -7,12 +7,16 @@ import numpy as np
 from microsvm.engine.arrays import Mask, has_gaps
 from microsvm.engine.permutation.shuffles import Shuffler
 from microsvm.engine.study import Study
+from microsvm.engine.trust.confounding import Confounding
 from microsvm.engine.trust.outliers import constant_samples, mostly_missing
+from microsvm.engine.trust.quality import failed_arrays
 from microsvm.errors import DataError
+from microsvm.formats.labels.batches import evident_batches
 from microsvm.formats.labels.notes import describe_classes
 from microsvm.formats.matrices.strays import as_annotations
+from microsvm.formats.names import FILE_COLUMN
 from microsvm.remarks import log
-from microsvm.wording import some
+from microsvm.wording import count, some
 
 
 def check_classes(labels: list[str]) -> None:
@@ -50,6 +54,47 @@ def check_samples(study: Study) -> None:
             log.warning("Most values are missing for %s. Check for a failed array.", names(sparse))
     if (flat := constant_samples(study.values)).any():
         log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
+
+
+def worst_confounding(study: Study, *named: str | None) -> Confounding | None:
+    """Among the evident batch columns and these."""
+    notes = {
+        heading: cells
+        for heading, cells in study.samples.annotations.items()
+        if cells != study.label_names or heading == FILE_COLUMN
+    }
+    columns = dict.fromkeys([*filter(notes.__contains__, named), *evident_batches(notes)])
+    found = [Confounding.of(column, notes[column], study.labels) for column in columns if column]
+    return max(
+        found,
+        key=lambda one: (one.verdict != "none", one.overlap if one.verdict != "none" else one.accuracy),
+        default=None,
+    )
+
+
+def remark_on_batches(study: Study, column: str | None) -> None:
+    if not column:
+        return
+    found = Confounding.of(column, study.samples.annotations[column], study.labels)
+    if len(found.batches) > len(study.samples) / 2:
+        raise DataError(
+            f"most values of '{column}' have one sample, so they are no batches. Check --batch; for patients, use "
+            "--groups."
+        )
+    log.info("Batches: adjusting for the %s of '%s'.", count(len(found.batches), "value"), column)
+    if pure := [name for name, row in zip(found.batches, found.counts, strict=True) if np.count_nonzero(row) == 1]:
+        log.warning("A batch of one class (%s) is adjusted by what the others show of that class.", some(pure))
+
+
+def remark_on_failed_arrays(study: Study) -> None:
+    if names := study.samples.named(
+        failed_arrays(study, FILE_COLUMN) & ~constant_samples(study.values) & ~mostly_missing(study.values)
+    ):
+        log.warning(
+            "%s like no other, and may have failed: %s. Run microsvm qc.",
+            count(len(names), "array") + (" is" if len(names) == 1 else " are"),
+            some(names),
+        )
 
 
 def join_copies(study: Study, *, near: bool) -> Study:

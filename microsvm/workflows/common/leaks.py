@@ -22,7 +22,7 @@ def fingerprint_of(study: Study) -> str:
 def samples_seen(fingerprints: Sequence[str], study: Study) -> Mask:
     seen, names = np.zeros(len(study.samples), dtype=bool), list(map(sample_key, study.samples.names))
     for fingerprint in map(Fingerprint.decode, fingerprints):
-        seen |= fingerprint.recognises(study.values, study.genes.ids, names)
+        seen |= fingerprint.recognises(study.values, study.genes.ids, names, study.genes.symbols)
     return seen
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from microsvm.engine.arrays import Ints
 from microsvm.engine.classifiers.base import observed_share
 from microsvm.engine.matching import Matching
 from microsvm.engine.model import LockedModel
@@ -12,11 +13,13 @@ from microsvm.engine.preprocessing.arithmetic import Log2
 from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.study import Study
 from microsvm.engine.transfer.scoring import matched_weight
-from microsvm.engine.trust.calls import Calls
+from microsvm.engine.trust.calls import LEAST_OBSERVED, Calls
 from microsvm.errors import DataError, blame
 from microsvm.formats.gene_maps import with_symbols
 from microsvm.formats.gene_matching import match_genes
 from microsvm.formats.matrices.qpcr import NEVER
+from microsvm.formats.names import FILE_COLUMN
+from microsvm.formats.text.sheets import find_heading
 from microsvm.remarks import log
 from microsvm.report.methods import classifier_name
 from microsvm.report.results.calls import matched_in_words
@@ -32,6 +35,7 @@ class Meeting:
     matching: Matching
     transfer: str
     weight: float  # the share of the model's that was matched
+    batches: Ints | None  # each sample's place among those that the model knows, or -1
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -49,7 +53,7 @@ class Meeting:
         is_plain = self.transfer == "none" and not predictor.recipe.is_panel
         if is_plain and predictor.steps and isinstance(predictor.steps[0], Log2):
             Log2.check(new.with_genes(np.flatnonzero(self.matching.theirs >= 0)), [], predictor.recipe)
-        calls = predictor.meet(self.matching, new.values, self.transfer)
+        calls = predictor.meet(self.matching, new.values, self.transfer, self.batches)
         is_exposed = is_plain and not predictor.needs_whole_array
         if (
             is_exposed
@@ -61,8 +65,14 @@ class Meeting:
             )
         return calls
 
-    def advice(self, model: LockedModel) -> str:
-        """For a file that is mostly outliers."""
+    def advice(self, model: LockedModel, calls: Calls) -> str:
+        """For a file that mostly gets no call; else empty."""
+        if calls.is_scant.mean() > 0.5 and self.weight < LEAST_OBSERVED:
+            if not model.predictor.can_transfer:
+                return f"Too few genes were matched, and {_why_no_transfer(model)}"
+            return "Too few genes were matched. Give --gene-map for each side whose ids are not gene symbols."
+        if calls.outlier is None or calls.outlier.mean() <= 0.5 or model.predictor.recipe.is_panel:
+            return ""
         if self.transfer != "none":
             return "Most of the file is marked as outliers. Check that it holds expression values."
         remedy = "--transfer sample scores each sample alone, and --transfer cohort also learns from the whole file."
@@ -71,7 +81,8 @@ class Meeting:
         return f"Most of the file is marked as outliers. If it is from another laboratory or platform, {remedy}"
 
 
-def meet(model: LockedModel, new: Study, run: Run) -> Meeting:
+def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> Meeting:
+    """Unless it `insists`, a model that cannot transfer is used as it is."""
     predictor, genes = model.predictor, with_symbols(model.genes, run.maps)
     with blame(new.name):
         matching = match_genes(genes, new.genes)
@@ -82,18 +93,24 @@ def meet(model: LockedModel, new: Study, run: Run) -> Meeting:
                 "are not gene symbols."
             )
         _check_direction(model, matching, new, is_ct=bool(run["ct"]))
+        batches = _known_batches(model, new, run)
         is_foreign = bool(run["ct"]) or _is_foreign(model, matching)
+        if batches is not None and (batches >= 0).any():
+            is_foreign = False
+        elif batches is not None and predictor.can_transfer:
+            is_foreign = True
         transfer = run["transfer"] or ("sample" if is_foreign else "none")
         if transfer != "none" and not predictor.can_transfer:
-            cause = "--transfer was asked for"
-            if not run["transfer"]:
-                cause = f"it lacks {len(genes) - matching.by_id:,} of the model's {count(len(genes), 'gene id')}"
-                cause += f" ({some([genes.ids[row] for row in np.flatnonzero(matching.ours < 0)[:4]], 3)})" * bool(
-                    (matching.ours < 0).any()
+            if insists:
+                lacks = f"it lacks {len(genes) - matching.by_id:,} of the model's {count(len(genes), 'gene id')}"
+                cause = "--transfer was asked for" if run["transfer"] else f"{lacks}, as another platform would"
+                raise DataError(
+                    f"{cause}, but {_why_no_transfer(model)} On the training platform, give --transfer none."
                 )
-                cause += ", so it seems to be of another platform and to need --transfer"
-            raise DataError(f"{cause}, but {_why_no_transfer(model)} On the training platform, give --transfer none.")
+            transfer = "none"
     if transfer != "none" and predictor.portable:
+        if predictor.portable.genes:
+            matching = match_genes(with_symbols(predictor.portable.genes, run.maps), new.genes)
         weight = matched_weight(predictor.portable, matching)
     else:
         weight = float(observed_share(matching.ours[model.used, None] < 0, predictor.importance)[0])
@@ -103,15 +120,44 @@ def meet(model: LockedModel, new: Study, run: Run) -> Meeting:
             if predictor.recipe.is_panel
             else f"{','.join(predictor.recipe.steps) or 'none'}, as in training",
         )
-    meeting = Meeting(matching, transfer, weight)
+    meeting = Meeting(matching, transfer, weight, batches)
     if transfer != "none":
-        log.info("Transfer: %s%s", transfer, ", since the file is of another platform" * (not run["transfer"]))
+        log.info("Transfer: %s%s", transfer, ", since the file is of another platform or batch" * (not run["transfer"]))
     if transfer != "none" or matching.by_id < len(genes):
-        absent = [genes.ids[row] for row in np.flatnonzero(matching.ours < 0)]
-        is_loss = bool(absent) and (transfer == "none" or predictor.recipe.is_panel)
-        remark = f"Matched {matched_in_words(meeting.summary)}." + f" Absent: {some(absent)}" * is_loss
-        (log.warning if is_loss else log.info)("%s", remark)
+        remark = f"Matched {matched_in_words(meeting.summary)}."
+        if (transfer == "none" or not predictor.portable) and len(absent := np.flatnonzero(matching.ours < 0)):
+            log.warning("%s Absent: %s", remark, some(genes.take(absent).labels))
+        else:
+            log.info("%s", remark)
     return meeting
+
+
+def _known_batches(model: LockedModel, new: Study, run: Run) -> Ints | None:
+    known, notes = model.predictor.batches, new.samples.annotations
+    asked = run["batch"] if run.command == "predict" else None
+    if not known or (asked or "").lower() == "none":
+        if asked and not known:
+            log.warning("--batch has no effect, since the model was not adjusted for batches.")
+        return None
+    place = find_heading(list(notes), asked or known.column)
+    if asked and place is None:
+        raise DataError(f"there is no column '{asked}' for --batch. Give a sample sheet that has it with -l.")
+    places = known.places([""] * len(new.samples) if place is None else list(notes.values())[place])
+    if (places >= 0).any():
+        log.info(
+            "Batches: %s adjusted as in training, by '%s'.",
+            count(int((places >= 0).sum()), "sample"),
+            asked or known.column,
+        )
+    if (places < 0).any() and ((places >= 0).any() or known.column != FILE_COLUMN):
+        log.warning(
+            "%s in no batch that the model knows (%s, from the column '%s' of a sheet): %s",
+            count(int((places < 0).sum()), "sample"),
+            some(known.names),
+            known.column,
+            some(new.samples.named(places < 0)),
+        )
+    return places
 
 
 def _is_foreign(model: LockedModel, matching: Matching) -> bool:

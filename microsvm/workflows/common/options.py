@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypedDict
 from microsvm.engine.option import Option, declared
 from microsvm.engine.recipe import (
     PANEL_CLASSIFIER,
+    BatchChoice,
     ModelFields,
     RankingFields,
     RecipeFields,
@@ -49,7 +50,12 @@ def _plot(text: str) -> Option:
 
 
 _TABLE = _main("The table.  [default: standard output]")
-_LABELS = _input("The samples' classes: a CLS file or a sample sheet.", Path, flags=("-l", "--labels"))
+_LABELS = _input(
+    "The samples' classes: a CLS file or a sample sheet, for all the matrices or one for each.",
+    Path,
+    many=True,
+    flags=("-l", "--labels"),
+)
 # Options that are arguments of the functions.
 POSITIONAL = {"labels": _LABELS}
 
@@ -149,7 +155,26 @@ class CallOptions(TypedDict, total=False):
     ]
 
 
-class FoldOptions(CallOptions, total=False):
+class TransferOptions(TypedDict, total=False):
+    transfer: Annotated[
+        str,
+        Option(
+            "For another platform or laboratory: score each sample alone, or also learn from the file as a whole.  "
+            "[default: sample, where the genes show another platform]",
+            str,
+            words=("none", "sample", "cohort"),
+            section="Calls",
+        ),
+    ]
+
+
+class FoldOptions(CallOptions, TransferOptions, total=False):
+    leave_out: Annotated[
+        str,
+        _folds(
+            "Hold out each study or batch of this column in turn, and call it as predict would.", str, metavar="COLUMN"
+        ),
+    ]
     folds: Annotated[int, _folds("Stratified folds.  [default: leave one out]", int, least=2, metavar="K")]
     repeats: Annotated[int, _folds("How many times to make new folds.", int, 1, least=1, most=1000, metavar="R")]
     no_rebalance: Annotated[bool, _folds("The papers' leave-one-out, which is biased by the held-out class.", bool)]
@@ -181,7 +206,7 @@ class SelectOptions(LearningOptions, RankingFields, SvmOptions, total=False):
     plot: Annotated[File, _plot("A heatmap of the top genes.")]
 
 
-class PermtestOptions(LearningOptions, StepChoice, ShuffleFields, CostOptions, total=False):
+class PermtestOptions(LearningOptions, StepChoice, BatchChoice, ShuffleFields, CostOptions, total=False):
     blocks: Annotated[
         str, _input("Shuffle labels only within each value of this column (batch or patient).", str, metavar="COLUMN")
     ]
@@ -218,20 +243,15 @@ class TrainOptions(ModelOptions, RecipeFields, total=False):
     plot: Annotated[File, _plot("A heatmap of the model's best genes.")]
 
 
-class TransferOptions(TypedDict, total=False):
-    transfer: Annotated[
+class PredictOptions(StudyOptions, CallOptions, TransferOptions, RunOptions, total=False):
+    batch: Annotated[
         str,
-        Option(
-            "For another platform or laboratory: score each sample alone, or also learn from the file as a whole.  "
-            "[default: sample, where the genes show another platform]",
+        _input(
+            "The column with the samples' batches.  [default: the one that the model was adjusted by]",
             str,
-            words=("none", "sample", "cohort"),
-            section="Calls",
+            metavar="COLUMN|none",
         ),
     ]
-
-
-class PredictOptions(StudyOptions, CallOptions, TransferOptions, RunOptions, total=False):
     ct: Annotated[bool, _input("The values are qPCR cycles, where lower is more and Undetermined is least.", bool)]
     output: Annotated[File, _TABLE]
     plot: Annotated[File, _plot("Each sample's score, with the reject band.")]
@@ -256,7 +276,7 @@ class SvmtreeOptions(LearningOptions, SelectingFields, TreeOptions, total=False)
     plot: Annotated[File, _plot("The tree.")]
 
 
-class CompareOptions(ModelOptions, FoldOptions, TransferOptions, total=False):
+class CompareOptions(ModelOptions, FoldOptions, total=False):
     classifiers: Annotated[
         str | Sequence[str],
         Option(
@@ -271,6 +291,21 @@ class CompareOptions(ModelOptions, FoldOptions, TransferOptions, total=False):
     test_labels: Annotated[Labels, _folds("The classes of the test samples.", Path, metavar="LABELS")]
     output: Annotated[File, _TABLE]
     plot: Annotated[File, _plot("Each classifier's accuracy, with its interval.")]
+
+
+class QcOptions(StudyOptions, RunOptions, total=False):
+    color_by: Annotated[
+        str | Sequence[str],
+        Option(
+            "More columns to colour the components by.",
+            tuple,
+            metavar="A,B",
+            flags=("--colour-by", "--color-by"),
+            section=OUTPUT,
+        ),
+    ]
+    output: Annotated[File, _TABLE]
+    plot: Annotated[File, _plot("The principal components, with flagged samples named.")]
 
 
 class InspectOptions(LayoutOptions, ClsOptions, total=False):

@@ -1,11 +1,12 @@
 """What the commands that learn have in common: reading a study, settling the recipe, and planning the memory."""
 
+import shlex
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,25 +18,36 @@ from microsvm.engine.preprocessing.steps import check_steps
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import CLASSIFIERS, SELECTORS, SETTINGS, STEPS, Needs
 from microsvm.engine.selectors.selection import for_single_genes
-from microsvm.engine.study import Study
+from microsvm.engine.study import Origin, Study
 from microsvm.engine.svm.solver import preload
 from microsvm.engine.training import Trained, train_model
+from microsvm.engine.trust.confounding import Confounding
 from microsvm.engine.validation.cross_validation import FitRecord
 from microsvm.errors import UsageError, blame
-from microsvm.formats.gene_lists import GeneList, fingerprint_columns, read_gene_list
+from microsvm.formats.gene_lists import GeneList, fingerprint_columns, gene_list_from
+from microsvm.formats.matrices.joining import ranks_in_own_genes
+from microsvm.formats.names import FILE_COLUMN
 from microsvm.remarks import log
 from microsvm.report.findings import Table
 from microsvm.report.methods import recipe_line
+from microsvm.report.results.batches import add_confounding
 from microsvm.runtime.memory import ALWAYS_FITS, free_memory, require_memory
 from microsvm.runtime.workers import Workers
 from microsvm.wording import count
+from microsvm.workflows.common.checks import remark_on_batches, remark_on_failed_arrays, worst_confounding
 from microsvm.workflows.common.leaks import fingerprint_of, may_come_from
-from microsvm.workflows.common.reading import read_labelled
+from microsvm.workflows.common.pool import Pool
+from microsvm.workflows.common.reading import codes_in, column_for, for_learning, read_pool
+from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
+
+R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True)
 class Job:
+    pool: Pool
+    asked: Sequence[Recipe]
     study: Study
     recipes: list[Recipe]  # settled
     gene_list: GeneList | None
@@ -68,12 +80,33 @@ class Job:
         fingerprints = [fingerprint_of(self.study), *(self.gene_list.fingerprints if self.gene_list else ())]
         return table | fingerprint_columns(self.recipe.select, fingerprints, len(table["gene"]))
 
+    @cached_property
+    def confounding(self) -> Confounding | None:
+        """With the batches that go most with the classes."""
+        return worst_confounding(self.study, self.recipe.batch)
+
+    def finish(self, run: Run, result: R, *more: Origin, left_out: str | None = None) -> R:
+        found = self.confounding
+        is_handled = found is not None and found.column in (self.recipe.batch, left_out, run["blocks"])
+        if found and found.verdict == "inseparable":
+            log.warning("Class and '%s' cannot be told apart, and no adjustment can mend that.", found.column)
+        elif found and found.verdict == "confounded" and not is_handled:
+            log.warning("Class is confounded with '%s'. Give --batch %s.", found.column, shlex.quote(found.column))
+        add_confounding(result.findings, found, self.study.classes, is_handled=is_handled)
+        return run.finish(result, [*self.study.origins, *more])
+
+    def _wider(self) -> Study | None:
+        wider = ranks_in_own_genes(self.pool.parts) if len(self.pool.parts) > 1 else None
+        return wider and wider.with_samples(np.argsort(self.study.input_order))
+
     def train(self, recipe: Recipe) -> Trained:
         gene_list = self.gene_list
         listed_by = gene_list.selector if gene_list and may_come_from(gene_list, self.study) else None
         if listed_by:
             log.info("The list may come from these samples, so confidence is also calibrated by selecting in folds.")
-        trained = train_model(self.study, recipe, self.workers, gene_list.rows if gene_list else None, listed_by)
+        trained = train_model(
+            self.study, recipe, self.workers, gene_list.rows if gene_list else None, listed_by, self._wider
+        )
         remark_on_fits([trained.record])
         if not trained.is_calibrated:
             log.warning("There are too few samples to calibrate confidence, so every call will have that of a guess.")
@@ -90,18 +123,14 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
         )
     if run.flags("select") and not asked.selector and asked.genes not in (None, "all"):
         raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
-    with _loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
-        study = read_labelled(expression, labels, run)
-    gene_list, chooses = None, all(recipe.is_panel for recipe in recipes)
-    if "gene_list" in run.given:
-        gene_list = read_gene_list(run["gene_list"], study.genes, run.maps, of_candidates=chooses)
-    scale = scale_of(study.values)
-    settled = [recipe.settled(scale) for recipe in recipes]
-    if single_genes and asked.normalize is None:
-        settled = [for_single_genes(settled[0], study)]
+    with loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
+        pool = read_pool(expression, labels, run, needs_labels=True)
+        job = job_of(run, pool, recipes, single_genes=single_genes)
+    study, settled, scale = job.study, job.recipes, job.recipe.scale
     run.enter_context(blame(study.name))
-    job = Job(study, settled, gene_list, run.workers(_workers_that_fit(study, settled)))
     check_recipes(run, settled, study)
+    remark_on_batches(study, job.recipe.batch)
+    remark_on_failed_arrays(study)
     if scale.gaps_are_low and asked.normalize is None and len(study.genes) >= FEWEST_GENES_FOR_RANKS:
         log.info("Missing cells are in the faintest genes, so they count as too low to measure.")
     elif has_gaps(study.values):
@@ -111,6 +140,23 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     for recipe in settled * (not single_genes and run.command != "select"):
         log.info("Recipe: %s", recipe_line(recipe, job.listed))
     return job
+
+
+def job_of(
+    run: Run, pool: Pool, recipes: Sequence[Recipe], *, single_genes: bool = False, workers: Workers | None = None
+) -> Job:
+    study, gene_list = for_learning(pool.study(), run.given), None
+    if "gene_list" in run.given:
+        chooses = all(recipe.is_panel for recipe in recipes)
+        gene_list = gene_list_from(run.gene_sheet, run["gene_list"], study.genes, run.maps, of_candidates=chooses)
+    batch = column_for(run.given, "batch") if run.flags("batch") else FILE_COLUMN if len(pool.parts) > 1 else None
+    if batch and not codes_in(study, batch, "--batch").any():
+        batch = None
+    settled = [replace(recipe, batch=batch).settled(study.scale or scale_of(study.values)) for recipe in recipes]
+    if single_genes and recipes[0].normalize is None:
+        settled = [for_single_genes(settled[0], study)]
+    with blame(study.name):
+        return Job(pool, recipes, study, settled, gene_list, workers or run.workers(_workers_that_fit(study, settled)))
 
 
 def check_recipes(run: Run, recipes: Sequence[Recipe], study: Study) -> None:
@@ -142,7 +188,7 @@ def remark_on_fits(fits: Sequence[FitRecord]) -> None:
 
 
 @contextmanager
-def _loading_solver(needed: bool) -> Iterator[None]:
+def loading_solver(needed: bool) -> Iterator[None]:
     """Import scikit-learn, which takes a second, on a spare core while the input is read."""
     with ExitStack() as stack:
         if needed:
@@ -158,7 +204,11 @@ def _workers_that_fit(study: Study, recipes: Sequence[Recipe]) -> int | None:
     """Refuse a job that cannot fit in memory; else, how many workers can."""
     genes, samples = study.values.shape
     matrix, gram = 8 * genes * samples, 8 * samples**2 * any(recipe.needs(Needs.DISTANCES) for recipe in recipes)
-    copies = max(sum(method.copies for method in recipe.methods) for recipe in recipes) + has_gaps(study.values)
+    copies = (
+        max(sum(method.copies for method in recipe.methods) for recipe in recipes)
+        + has_gaps(study.values)
+        + bool(recipes[0].batch)
+    )
     shared, each = matrix + gram, int(3 * gram + copies * matrix)
     require_memory(shared + each, f"a job on {genes:,} genes x {samples:,} samples")
     return None if each < ALWAYS_FITS else max(1, (free_memory() - shared) // each)

@@ -9,22 +9,29 @@ import numpy as np
 from microsvm.engine.arrays import Ints, Mask, codes_of
 from microsvm.engine.option import declared
 from microsvm.engine.study import Study
+from microsvm.engine.validation.folds import are_studies
 from microsvm.errors import DataError, UsageError, blame
 from microsvm.formats.gene_maps import with_symbols
-from microsvm.formats.labels.notes import SampleNotes, choose_classes, describe_classes, find_class, read_label_file
-from microsvm.formats.labels.patients import evident_patients
+from microsvm.formats.labels.batches import is_batch_heading
+from microsvm.formats.labels.notes import choose_classes, describe_classes, find_class, read_label_file
+from microsvm.formats.labels.patients import across_files, evident_patients
+from microsvm.formats.labels.pooled import PooledNotes
 from microsvm.formats.matrices.joining import read_matrices
 from microsvm.formats.matrices.matrix import Expected
-from microsvm.formats.names import class_key, heading_key, one_spelling, tidy
+from microsvm.formats.names import FILE_COLUMN, class_key, heading_key, one_spelling, tidy
 from microsvm.remarks import log
 from microsvm.runtime.memory import require_memory
 from microsvm.wording import count, some
 from microsvm.workflows.common.checks import check_classes, check_samples, join_copies, without_coded_classes
+from microsvm.workflows.common.inputs import several
 from microsvm.workflows.common.options import LayoutOptions, StudyOptions
+from microsvm.workflows.common.pool import Pool
 from microsvm.workflows.common.running import Run
 
+_COLUMN_OPTIONS = ("groups", "blocks", "batch", "leave_out")
 
-def read_samples(
+
+def read_pool(
     expression: Any,
     labels: Any,
     run: Run,
@@ -32,25 +39,36 @@ def read_samples(
     genes: Sequence[str] = (),
     needs_labels: bool = False,
     keep_unlabelled: bool = False,
-) -> Study:
-    """In the file's order. `genes` are ids that the file is expected to have."""
-    options = run.given
-    file = None if labels is None else read_label_file(labels, options.get("cls_order"))
-    column, classes, grouping = options.get("label_column"), options.get("classes", ()), _grouping(options)
+) -> Pool:
+    """In the files' order. `genes` are ids that the files are expected to have."""
+    options, paths = run.given, _files(expression)
+    files = [] if labels is None else [read_label_file(path, options.get("cls_order")) for path in several(labels)]
+    column, classes, grouping = options.get("label_column"), options.get("classes", ()), column_for(options, "groups")
     wheres, renames = _pairs(options, "where"), dict(_pairs(options, "rename_class"))
-    named = tuple(filter(None, (column, grouping, options.get("blocks"), *(name for name, _ in wheres))))
-    expected = replace(file.expects() if file else Expected(), genes=frozenset(genes), annotations=named)
-    study = read_matrices(_files(expression), expecting(expected, options))
-    maps = run.maps
-    notes = SampleNotes(study, file)
-    annotations = notes.all_columns()
-    for option, name in (("--groups", grouping), ("--blocks", options.get("blocks"))):
-        annotations |= {name: notes.column(name, option)} if name else {}
-    origins = (*study.origins, *(gene_map.origin for gene_map in maps), *([file.origin] if file else []))
-    samples = replace(study.samples, annotations=annotations)
-    study = replace(study, genes=with_symbols(study.genes, maps), samples=samples, origins=origins)
-    is_wanted = _where(notes, wheres, len(samples))
-    if needs_labels or file or column or classes:
+    asked = {option: name for option in _COLUMN_OPTIONS if (name := column_for(options, option))}
+    named = tuple(filter(None, (column, *asked.values(), *(name for name, _ in wheres))))
+    each = (
+        [file.expects() for file in files]
+        if len(files) == len(paths)
+        else [files[0].expects() if files else Expected()] * len(paths)
+    )
+    expected = [expecting(replace(one, genes=frozenset(genes), annotations=named), options) for one in each]
+    matrices = [
+        replace(matrix, genes=with_symbols(matrix.genes, run.maps)) for matrix in read_matrices(paths, expected)
+    ]
+    notes = PooledNotes(matrices, files)
+    annotations = notes.all_columns() | {
+        name: notes.column(name, *run.flags(option))
+        for option, name in asked.items()
+        if needs_labels or option != "batch"
+    }
+    origins = (*notes.table.origins, *(gene_map.origin for gene_map in run.maps), *(file.origin for file in files))
+    study = replace(notes.table, samples=replace(notes.table.samples, annotations=annotations), origins=origins)
+    is_wanted = _where(notes, wheres, len(study.samples))
+    is_of_batches = all(is_batch_heading(heading) or heading in asked.values() for heading in annotations)
+    # A sheet may be there only for its batches, or for qc to show its columns.
+    may_lack_classes = not notes.shows_classes and (is_of_batches or run.command == "qc")
+    if needs_labels or column or classes or (files and not may_lack_classes):
         given = _renamed(notes.labels(column, renames), renames)
         given = [label * wanted for label, wanted in zip(given, is_wanted.tolist(), strict=True)]
         with blame(origins[-1].name):
@@ -63,15 +81,22 @@ def read_samples(
             log.info("Left out %s of other classes.", count(others, "sample"))
         is_wanted &= (study.labels >= 0) | keep_unlabelled
     study = study.with_samples(np.flatnonzero(is_wanted))
-    if name := options.get("blocks"):
-        study = replace(study, samples=replace(study.samples, batches=_codes(study, name, "--blocks")))
-    study = study.with_patients(_codes(study, grouping, "--groups")) if grouping else study
-    return _with_evident_patients(study) if _finds_patients(options) and study.classes else study
+    if _finds_patients(options) and (study.classes or run.command == "qc"):
+        study = _with_evident_patients(study, are_several=len(matrices) > 1, has_one_sheet=len(files) == 1)
+    if not grouping:
+        return Pool(matrices, study)
+    groups = codes_in(study, grouping, "--groups")
+    if needs_labels and run.command in ("loocv", "compare") and are_studies(study.labels, groups):
+        return Pool(matrices, study, has_large_groups=True)
+    return Pool(matrices, study.with_patients(groups))
 
 
-def read_labelled(expression: Any, labels: Any, run: Run) -> Study:
-    """A study to learn from: checked, in the standard order, and with its copies found."""
-    study, options = read_samples(expression, labels, run, needs_labels=True), run.given
+def read_samples(expression: Any, labels: Any, run: Run, **choices: Any) -> Study:
+    return read_pool(expression, labels, run, **choices).study()
+
+
+def for_learning(study: Study, options: Mapping[str, Any]) -> Study:
+    """Checked, in the standard order, and with its copies found."""
     with blame(study.origins[-1].name):
         check_classes(study.label_names)
         if positive := options.get("positive"):
@@ -117,7 +142,7 @@ def _renamed(labels: list[str], renames: Mapping[str, str]) -> list[str]:
     return one_spelling([new_of.get(class_key(label), label) for label in labels]) if renames else labels
 
 
-def _where(notes: SampleNotes, wheres: list[tuple[str, str]], size: int) -> Mask:
+def _where(notes: PooledNotes, wheres: list[tuple[str, str]], size: int) -> Mask:
     """Values of one column are alternatives, and every column must have one of its own."""
     is_wanted = np.ones(size, dtype=bool)
     for heading, name in {heading_key(name): name for name, _ in wheres}.items():
@@ -140,11 +165,11 @@ def _finds_patients(options: Mapping[str, Any]) -> bool:
     return options.get("groups", "").lower() != "none"
 
 
-def _grouping(options: Mapping[str, Any]) -> str | None:
-    return options.get("groups") if _finds_patients(options) else None
+def column_for(options: Mapping[str, Any], option: str) -> str | None:
+    return None if options.get(option, "").lower() == "none" else options.get(option)
 
 
-def _codes(study: Study, name: str, option: str) -> Ints:
+def codes_in(study: Study, name: str, option: str) -> Ints:
     cells = study.samples.annotations[name]
     if blank := study.samples.named(np.array(cells) == ""):
         raise DataError(
@@ -153,9 +178,13 @@ def _codes(study: Study, name: str, option: str) -> Ints:
     return codes_of(cells)
 
 
-def _with_evident_patients(study: Study) -> Study:
-    columns = {heading: cells for heading, cells in study.samples.annotations.items() if cells != study.label_names}
-    for source, cells in evident_patients(study.samples.names, columns).items():
+def _with_evident_patients(study: Study, *, are_several: bool, has_one_sheet: bool) -> Study:
+    samples = study.samples
+    columns = {heading: cells for heading, cells in samples.annotations.items() if cells != study.label_names}
+    sources = evident_patients(samples.names, columns) | ({"their names": samples.names} if are_several else {})
+    for source, cells in sources.items():
+        if are_several and not has_one_sheet:
+            cells = across_files(cells, samples.annotations[FILE_COLUMN])
         before, study = study, study.with_patients(codes_of([cell or place for place, cell in enumerate(cells)]))
         if study.samples.patients.max() < before.samples.patients.max():
             log.info("Samples of one patient are kept together, by %s. --groups none turns that off.", source)

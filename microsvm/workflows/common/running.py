@@ -15,6 +15,7 @@ from microsvm.formats.frames import is_path
 from microsvm.formats.gene_maps import GeneMap, read_gene_map
 from microsvm.formats.outputs import check_outputs, write_outputs
 from microsvm.formats.sources import display_name
+from microsvm.formats.text.sheets import Sheet, read_sheet
 from microsvm.remarks import keeping_warnings, log
 from microsvm.report.findings import PLOT_FORMATS
 from microsvm.runtime.cluster import cluster_client
@@ -66,6 +67,10 @@ class Run(ExitStack):
     @cached_property
     def maps(self) -> list[GeneMap]:
         return [read_gene_map(path) for path in several(self.given["gene_map"])] if "gene_map" in self.given else []
+
+    @cached_property
+    def gene_sheet(self) -> Sheet:
+        return read_sheet(self["gene_list"], may_be_list=True)
 
     def flags(self, *names: str) -> list[str]:
         """Those of the options that were given, as they are spelled in the shell."""
