@@ -13,11 +13,13 @@ from microsvm.engine.preprocessing.features import FeatureCache, Features, Train
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import load
 from microsvm.engine.selectors.selection import Selection, rank_genes, select_genes
+from microsvm.engine.trust.operating_point import threshold_for
 from microsvm.engine.validation.folds import make_folds
 from microsvm.errors import DataError
 
 GENE_COUNTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
 INNER_FOLDS = 5
+SCORING_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Fitted:
     classifier: Classifier
     present: Ints  # the classes that it was trained on
     selection: Selection | None = None
+    threshold: float = 0  # that `--sensitivity` placed
 
     def score(self, samples: Ints, class_count: int) -> Scores:
         """Score other samples of the study."""
@@ -41,7 +44,7 @@ class Fitted:
         scores = self.classifier.answer(
             queries, lambda: None if self.training.is_trial else self.classifier.importance(self.training)
         )
-        return scores.among(self.present, class_count)
+        return scores.among(self.present, class_count).from_threshold(self.threshold, self.recipe.positive)
 
 
 def fit(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Fitted:
@@ -50,7 +53,30 @@ def fit(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Fit
     present, training = training_set(cache, samples, labels)
     [selected], selection = _selections(training, recipe, [recipe.genes])
     selected = _as_panel(cache, selected, recipe)
-    return Fitted(recipe, training.features, selected, fit_classifier(selected, recipe), present, selection)
+    classifier = fit_classifier(selected, recipe)
+    threshold = _threshold(cache, samples, labels, recipe)
+    return Fitted(recipe, training.features, selected, classifier, present, selection, threshold)
+
+
+def inner_scores(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Scores | None:
+    """Of each of `samples`, from a fit on others of them. `None` where they are too few."""
+    folds = make_folds(labels, cache.groups[samples], SCORING_FOLDS, np.random.default_rng(recipe.seed))
+    if not folds.can_train_all(labels):
+        return None
+    parts = [
+        (outside, fit(cache, samples[inside], labels[inside], recipe).score(samples[outside], int(labels.max()) + 1))
+        for inside, outside in folds.splits()
+    ]
+    return Scores.gather(parts, len(samples))
+
+
+def _threshold(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> float:
+    if not recipe.sensitivity or not (
+        held_out := inner_scores(cache, samples, labels, replace(recipe, sensitivity=None))
+    ):
+        return 0
+    own = held_out.by_class[:, recipe.positive]
+    return threshold_for(recipe.sensitivity, own, labels == recipe.positive, cache.groups[samples])
 
 
 def training_set(cache: FeatureCache, samples: Ints, labels: Ints) -> tuple[Ints, Training]:

@@ -33,6 +33,13 @@ class Scores:
         ordered = np.sort(self.by_class, axis=1)
         return (ordered[:, -1] - ordered[:, -2]) / 2
 
+    def from_threshold(self, threshold: float, positive: int) -> "Scores":
+        """Of two classes, measured from this score of the `positive` one, so that the sign still gives the class."""
+        if not threshold:
+            return self
+        by_class = self.by_class - np.where(np.arange(2) == positive, threshold, -threshold)
+        return replace(self, by_class=by_class, margin=None if self.margin is None else by_class.max(axis=1))
+
     def among(self, present: Ints, class_count: int) -> "Scores":
         """Widen to all the classes. One that training never saw scores below every other."""
         if len(present) == class_count:

@@ -71,6 +71,15 @@ class SelectingFields(RankingFields, total=False):
 
 
 class ModelFields(SelectingFields, total=False):
+    sensitivity: Annotated[
+        float,
+        Option(
+            "Place the threshold, by held-out scores, to find this share of the positive class.",
+            least=0.01,
+            most=0.999,
+            metavar="P",
+        ),
+    ]
     panel: Annotated[
         int,
         _genes("Make a model that needs at most N genes in all, on any scale.", int, least=2, most=1000, metavar="N"),
@@ -134,6 +143,8 @@ class Recipe:
     classifier: str | None = "svm"  # `None` where genes are only ranked
     panel: int | None = None
     batch: str | None = None  # a column of the sample table
+    sensitivity: float | None = None
+    positive: int = 1  # the class that it is for
     multiclass: str = "ova"
     class_weight: str = "none"
     seed: int = 0
@@ -162,7 +173,7 @@ class Recipe:
         return SETTINGS[name].grid[len(SETTINGS[name].grid) // 2] if self[name] == "cv" else self[name]
 
     def as_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name not in ("settings", "scale")}
+        own = {name: value for name, value in vars(self).items() if name not in ("settings", "scale", "positive")}
         return (
             own
             | {"values": self.scale.kind, "gaps_are_low": self.scale.gaps_are_low}

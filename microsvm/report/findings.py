@@ -51,7 +51,8 @@ class Panel:
 
     title: str
     caption: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[["Figure"], Table | None]
+    numbers: Callable[[], Table] | None = None
 
     @property
     def name(self) -> str:
