@@ -1,6 +1,6 @@
 """The one function that fits a recipe. Training, every fold and every permutation call it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -15,6 +15,7 @@ from microsvm.engine.registry import load
 from microsvm.engine.selectors.selection import Selection, rank_genes, select_genes
 from microsvm.engine.trust.operating_point import threshold_for
 from microsvm.engine.validation.folds import make_folds
+from microsvm.engine.validation.shortcut import held_out_scores
 from microsvm.errors import DataError
 
 GENE_COUNTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -63,11 +64,14 @@ def inner_scores(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recip
     folds = make_folds(labels, cache.groups[samples], SCORING_FOLDS, np.random.default_rng(recipe.seed))
     if not folds.can_train_all(labels):
         return None
-    parts = [
-        (outside, fit(cache, samples[inside], labels[inside], recipe).score(samples[outside], int(labels.max()) + 1))
-        for inside, outside in folds.splits()
-    ]
-    return Scores.gather(parts, len(samples))
+    splits = folds.splits()
+
+    def fit_each(numbers: list[int]) -> Iterator[Scores]:
+        for inside, outside in map(splits.__getitem__, numbers):
+            yield fit(cache, samples[inside], labels[inside], recipe).score(samples[outside], int(labels.max()) + 1)
+
+    scores = held_out_scores(cache, samples, labels, recipe, splits, fit_each)
+    return scores.take(np.concatenate([outside for _, outside in splits]).argsort())
 
 
 def _threshold(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> float:

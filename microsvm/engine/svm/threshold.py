@@ -18,7 +18,8 @@ class Placement(NamedTuple):
     even_from: float
 
     def moves(self, sizes: Ints) -> bool:
-        return bool(sizes.min() < self.even_from * sizes.max())
+        """For the class sizes of a training set, or of any of several in rows."""
+        return bool((sizes.min(axis=-1) < self.even_from * sizes.max(axis=-1)).any())
 
 
 PLACEMENTS = {"none": Placement(0.25, 2 / 3), "balanced": Placement(0.0, 1.0)}
@@ -47,7 +48,7 @@ def class_offsets(held_out: Floats, inside: Mask, labels: Ints, groups: Ints, pl
     # Holding a sample out makes its class rarer still, so classes of nearly one size must get nearly no shift.
     threshold = np.minimum(threshold, 0) * np.maximum(1 - sizes / other_sizes / placement.even_from, 0)
     # A class of one patient has no held-out score that says anything.
-    cells = groups * class_count + labels
-    has_two = members @ (1 / np.bincount(cells)[cells]) > 1 + 1e-9
+    first = groups[members.argmax(axis=2)]
+    has_two = np.vecdot(members, groups != first[:, :, None]) > 0
     threshold *= has_two[:, :, None] & has_two[:, None]
     return (threshold - threshold.swapaxes(1, 2)).mean(axis=2)

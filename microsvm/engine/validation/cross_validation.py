@@ -1,6 +1,6 @@
 """Cross-validation: the whole recipe is refitted in every fold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain
@@ -19,6 +19,7 @@ from microsvm.engine.trust.calls import Calls, Outcome, Thresholds
 from microsvm.engine.trust.confidence import held_out_probabilities
 from microsvm.engine.validation.folds import Folds, Split
 from microsvm.engine.validation.metrics import estimates, estimates_by_batch
+from microsvm.engine.validation.shortcut import held_out_scores, rows_of
 from microsvm.runtime.workers import Workers
 
 
@@ -81,10 +82,26 @@ class Validation:
 def score_splits(
     cache: FeatureCache, labels: Ints, recipe: Recipe, splits: Sequence[Split], workers: Workers, label: str
 ) -> list[tuple[Scores, FitRecord]]:
-    """The one loop over folds: fit on the first samples of each split, and score the second."""
+    """Fit on the first samples of each split, and score the second."""
+    scores, records = _score_all(cache, labels, recipe, splits, workers, label)
+    return [(scores.take(rows), record) for rows, record in zip(rows_of(splits), records, strict=True)]
+
+
+def _score_all(
+    cache: FeatureCache, labels: Ints, recipe: Recipe, splits: Sequence[Split], workers: Workers, label: str
+) -> tuple[Scores, list[FitRecord]]:
+    """The one loop over folds. The scores are of one split's held-out samples after another's."""
     cache.prepare(recipe, labels)
-    run = partial(_fit_and_score, labels=labels, recipe=recipe)
-    return list(workers.map(run, cache, splits, label, heavy=cache.is_large))
+    records = [FitRecord(recipe, None, None, True)] * len(splits)
+
+    def fit_each(numbers: list[int]) -> Iterator[Scores]:
+        run = partial(_fit_and_score, labels=labels, recipe=recipe)
+        results = workers.map(run, cache, [splits[number] for number in numbers], label, heavy=cache.is_large)
+        for (scores, record), number in zip(results, numbers, strict=True):
+            records[number] = record
+            yield scores
+
+    return held_out_scores(cache, np.arange(cache.size), labels, recipe, splits, fit_each), records
 
 
 def _fit_and_score(cache: FeatureCache, split: Split, labels: Ints, recipe: Recipe) -> tuple[Scores, FitRecord]:
@@ -97,8 +114,8 @@ def cross_validate(
     cache: FeatureCache, labels: Ints, recipe: Recipe, repeats: list[Folds], workers: Workers, label: str = "Folds"
 ) -> CrossValidation:
     """Every fold must have two classes to train on."""
-    splits = [folds.splits() for folds in repeats]
-    results = score_splits(cache, labels, recipe, list(chain(*splits)), workers, label)
-    parts = iter(results)
-    scores = [Scores.gather([(held, next(parts)[0]) for _, held in repeat], len(labels)) for repeat in splits]
-    return CrossValidation(repeats, scores, [record for _, record in results])
+    splits = list(chain.from_iterable(folds.splits() for folds in repeats))
+    scores, records = _score_all(cache, labels, recipe, splits, workers, label)
+    orders = np.concatenate([held_out for _, held_out in splits]).reshape(len(repeats), -1).argsort(axis=1)
+    by_repeat = [scores.take(number * len(labels) + order) for number, order in enumerate(orders)]
+    return CrossValidation(repeats, by_repeat, records)

@@ -1,6 +1,7 @@
 """Dealing samples into cross-validation folds. A group of samples always goes to one fold."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,16 @@ class Folds:
         return np.flatnonzero(inside)
 
     def splits(self) -> list[Split]:
-        return [(self.training(fold), self.held_out(fold)) for fold in range(len(self))]
+        inside = self._inside()
+        samples = np.broadcast_to(np.arange(len(self.fold_of)), inside.shape)
+        training = _pieces(samples[inside], np.count_nonzero(inside, axis=1))
+        held_out = _pieces(np.argsort(self.fold_of, kind="stable"), np.bincount(self.fold_of, minlength=len(self)))
+        return list(zip(training, held_out, strict=True))
+
+    def _inside(self) -> Mask:
+        inside = self.fold_of != np.arange(len(self))[:, None]
+        inside[np.repeat(np.arange(len(self)), list(map(len, self.unused))), np.concatenate(self.unused)] = False
+        return inside
 
     def numbers(self, input_order: Ints) -> Ints:
         """Each fold's number as users see it. With one sample to a fold, that is the sample's place in the file."""
@@ -112,7 +122,12 @@ def make_folds(
     if rebalance and is_sparse:
         for stratum in pure:
             _set_aside(unused, stratum, fold_of, rng)
-    return Folds(fold_of[groups], [np.flatnonzero(row[groups]) for row in unused])
+    folds, samples = np.divmod(np.flatnonzero(unused.take(groups, axis=1)), len(groups))
+    return Folds(fold_of[groups], _pieces(samples, np.bincount(folds, minlength=count)))
+
+
+def _pieces(joined: Ints, sizes: Ints) -> list[Ints]:
+    return [joined[start:end] for start, end in pairwise([0, *np.cumsum(sizes).tolist()])]
 
 
 def _set_aside(unused: Mask, stratum: Ints, fold_of: Ints, rng: np.random.Generator) -> None:
@@ -123,9 +138,11 @@ def _set_aside(unused: Mask, stratum: Ints, fold_of: Ints, rng: np.random.Genera
     if len(stratum) < 2:
         return
     held = np.bincount(fold_of[stratum], minlength=len(unused))
-    for fold in np.flatnonzero(held < held.max()):
-        candidates = stratum[fold_of[stratum] != fold]
-        unused[fold, candidates[rng.integers(len(candidates))]] = True
+    folds = np.flatnonzero(held < held.max())
+    draws = rng.integers(len(stratum) - held[folds])
+    for place in np.flatnonzero(held[folds]):  # a draw counts only the groups that the fold trains on
+        draws[place] = np.flatnonzero(fold_of[stratum] != folds[place])[draws[place]]
+    unused[folds, stratum[draws]] = True
 
 
 def _level_samples(labels: Ints, fold_of: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
