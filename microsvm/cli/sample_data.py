@@ -3,10 +3,10 @@ import click
 from microsvm.cli.command import Command
 
 
-@click.command("sample-data", cls=Command, short_help="Copy two small leukemia studies to a folder.")
+@click.command("sample-data", cls=Command, short_help="Copy small public studies to a folder.")
 @click.argument("folder", type=click.Path(file_okay=False))
 def sample_data(folder: str) -> None:
-    """Copy the sample data, two small leukemia studies, to FOLDER.
+    """Copy the sample data to FOLDER: two leukemia studies with their gene maps, and RNA-seq counts.
 
     \b
     Example:

@@ -1,5 +1,6 @@
-# Makes the sample data from Debian's r-bioc-multtest and r-bioc-all. Run it as `make sample-data`.
-suppressMessages({ library(multtest); library(ALL) })
+# Makes the sample data. Run it as `make sample-data`, with these Debian packages:
+# r-bioc-multtest r-bioc-all r-cran-nmf r-bioc-annotate r-bioc-org.hs.eg.db r-bioc-degreport
+suppressMessages({ library(multtest); library(ALL); library(org.Hs.eg.db) })
 folder <- commandArgs(TRUE)[1]
 
 # Every third sample of each class goes to the test set.
@@ -34,3 +35,35 @@ values <- round(exprs(ALL)[seq(1, nrow(ALL), by = 4), kept], 2)
 colnames(values) <- paste0("P", colnames(values))
 sheet <- data.frame(lineage = substr(notes$BT, 1, 1), sex = notes$sex, age = notes$age)[kept, ]
 write_study("chiaretti", values, "na", subtype[kept], sheet)
+
+write_csv <- function(table, name) write.csv(table, file.path(folder, name), quote = FALSE, row.names = FALSE, na = "")
+
+# Golub's lineages. NMF has the same arrays in another order and on another scale, so they are paired by correlation.
+data(esGolub, package = "NMF")
+shared <- intersect(rownames(golub), rownames(esGolub))
+standard <- function(x) scale(t(scale(x[shared, ])))
+likeness <- cor(t(standard(golub)), t(standard(log(pmax(exprs(esGolub), 100)))), use = "complete.obs")
+twin <- max.col(likeness, "first")
+stopifnot(!anyDuplicated(twin), esGolub$ALL.AML[twin] == c("ALL", "AML")[golub.cl + 1])
+write_csv(data.frame(sample = colnames(golub), lineage = substr(esGolub$Cell[twin], 1, 1)), "golub_lineage.csv")
+
+# Both maps go through Entrez ids, so that they spell a gene alike. A probe with several genes gets none.
+write_map <- function(name, probes, keys, keytype) {
+  found <- suppressMessages(select(org.Hs.eg.db, intersect(keys, keys(org.Hs.eg.db, keytype)), "SYMBOL", keytype))
+  found <- found[!found[[1]] %in% found[[1]][duplicated(found[[1]])], ]
+  write_csv(data.frame(probe = probes, symbol = found$SYMBOL[match(keys, found[[1]])]), paste0(name, "_map.csv"))
+}
+# Most of Golub's probe sets are named after a GenBank accession.
+write_map("golub", rownames(golub), sub("_.*", "", rownames(golub)), "ACCNUM")
+data(hgu95All, package = "annotate")
+write_map("chiaretti", rownames(values), as.character(mget(rownames(values), hgu95All, ifnotfound = NA)), "ENTREZID")
+
+# Read counts: every third sample and every fourth gene, by position. The slots are read without their packages.
+data(humanGender, package = "DEGreport")
+slots <- attributes(humanGender)
+counts <- attr(attr(slots$assays, "data"), "listData")[[1]]
+people <- seq(1, ncol(counts), by = 3)
+counts <- counts[seq(1, nrow(counts), by = 4), people]
+write_csv(data.frame(gene = rownames(counts), counts), "geuvadis_counts.csv")
+sex <- tolower(attr(slots$colData, "listData")$group[people])
+write_csv(data.frame(sample = colnames(counts), sex = sex), "geuvadis_samples.csv")
