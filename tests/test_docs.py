@@ -1,5 +1,6 @@
 """The manual's commands and the examples really run."""
 
+import io
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import GOLUB, MICROSVM, ROOT, SAMPLES, run, table
 
@@ -16,8 +18,12 @@ pytestmark = pytest.mark.usefixtures("here")
 ENVIRONMENT = os.environ | {"PATH": f"{Path(MICROSVM).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
+def blocks_in(text, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)
+
+
 def code_blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text())
+    return blocks_in((ROOT / page).read_text(), language)
 
 
 def output_of(*command, **settings):
@@ -28,15 +34,71 @@ def output_of(*command, **settings):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_commands_run(page):
-    script = "".join(block for block in code_blocks(page, "sh") if block.startswith("microsvm"))
-    assert "sample\tpredicted\tcall" in output_of("bash", "-euo", "pipefail", "-c", script)
+def shell(script):
+    return output_of("bash", "-euo", "pipefail", "-c", script)
 
 
-def test_the_python_example_runs():
+def last_number(*python):
     run("sample-data", "data")
-    assert float(output_of(sys.executable, "-c", code_blocks("docs/python.md", "python")[0]).split()[-1]) > 0.85
+    return float(output_of(sys.executable, *python).split()[-1])
+
+
+def follow(task):
+    """Run one section of the tutorial, after the commands that it opens with."""
+    opening, *sections = (ROOT / "docs/tutorial.md").read_text().split("\n## ")
+    [section] = [text for text in sections if text.startswith(task + "\n")]
+    return shell("".join(blocks_in(opening + section, "sh")))
+
+
+def calls_in(output):
+    return pd.read_csv(io.StringIO(output[output.index("sample\tpredicted\tcall") :]), sep="\t")
+
+
+def test_the_readme_commands_run():
+    script = "".join(block for block in code_blocks("README.md", "sh") if block.startswith("microsvm"))
+    assert "sample\tpredicted\tcall" in shell(script)
+
+
+def test_the_tutorial_on_one_cohort():
+    assert set(calls_in(follow("One cohort")).call) >= {"ALL", "AML"}
+    assert not table("qc.tsv").flag.any()
+
+
+def test_the_tutorial_on_another_platform():
+    calls = calls_in(follow("Another platform")).dropna(subset="truth")
+    assert (calls.call == calls.truth).mean() > 0.85
+
+
+def test_the_tutorial_on_several_studies():
+    follow("Several studies")
+    accuracy = table("studies.tsv").groupby("batch").correct.mean()
+    assert len(accuracy) == 2
+    assert accuracy.min() > 0.85
+
+
+def test_the_tutorial_on_counts():
+    assert "values\tread counts" in follow("RNA-seq")
+    assert table("sex_genes.tsv").significant.sum() == 3
+    assert table("sex.tsv").correct.mean() > 0.9
+
+
+def test_the_tutorial_on_a_panel():
+    calls = calls_in(follow("A panel"))
+    assert len(pd.read_csv("assay.csv")) == 20
+    assert set(calls.call) == {"ALL", "AML"}
+
+
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "docs/python.md"])
+def test_the_python_examples_run(page):
+    assert last_number("-c", "".join(code_blocks(page, "python"))) > 0.85
+
+
+def test_the_first_release_s_tutorial_still_runs():
+    assert "sample\tpredicted\tcall" in shell((ROOT / "tests/release_0_1/tutorial.sh").read_text())
+
+
+def test_the_first_release_s_python_page_still_runs():
+    assert last_number(ROOT / "tests/release_0_1/python_page.py") > 0.85
 
 
 def extend(block, module, line):
@@ -103,8 +165,9 @@ def test_the_command_reference_is_current():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = target or page.name
             assert (page.parent / target).exists(), f"{page.name}: {target}"
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
