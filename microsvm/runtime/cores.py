@@ -2,6 +2,8 @@
 
 import os
 
+from microsvm.runtime.cgroups import core_limits
+
 # Slurm, SGE, LSF, PBS Pro, Torque. The first that is set counts.
 SCHEDULER_VARIABLES = (
     "SLURM_CPUS_PER_TASK",
@@ -15,7 +17,6 @@ SCHEDULER_VARIABLES = (
 
 
 def granted_cores() -> int:
-    from joblib import cpu_count  # heeds affinity and the cgroup's quota
-
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     counts = [os.environ.get(name, "") for name in SCHEDULER_VARIABLES]
-    return min([cpu_count(), *[int(text) for text in counts if text.isdecimal() and int(text) > 0][:1]])
+    return min([usable, *core_limits(), *[int(text) for text in counts if text.isdecimal() and int(text) > 0][:1]])

@@ -1,8 +1,7 @@
 """Whether a job fits in memory."""
 
-from pathlib import Path
-
 from microsvm.errors import DataError
+from microsvm.runtime.cgroups import memory_limits
 
 # Smaller needs are not worth the time that it takes to ask.
 ALWAYS_FITS = 100_000_000
@@ -22,22 +21,7 @@ def free_memory() -> int:
 
     process = psutil.Process()
     use = process.memory_info()
-    room = [psutil.virtual_memory().available, *(limit - use.rss for limit in _cgroup_limits())]
+    room = [psutil.virtual_memory().available, *(limit - use.rss for limit in memory_limits())]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         room.append(cap - use.vms)
     return min(room)
-
-
-def _cgroup_limits() -> list[int]:
-    listing, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-    files = []
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for folder in (group, *group.parents):
-            if controllers == "":
-                files.append(root / folder / "memory.max")
-            elif controllers == "memory":
-                files.append(root / "memory" / folder / "memory.limit_in_bytes")
-    texts = [file.read_text().strip() for file in files if file.exists()]
-    return [int(text) for text in texts if text.isdigit()]

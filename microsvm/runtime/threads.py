@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -45,6 +46,7 @@ def pipelined(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
 
 BLAS_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _blas_is_single = False
+_blas_users, _blas_limit, _blas_lock = 0, ExitStack(), threading.Lock()
 
 
 def start_blas_single() -> None:
@@ -56,11 +58,22 @@ def start_blas_single() -> None:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Work is spread over the cores by microsvm itself. Threads inside BLAS would overrun that and alter rounding."""
-    with ExitStack() as stack:
-        if not _blas_is_single:
-            stack.enter_context(_blas_libraries().limit(limits=1, user_api="blas"))
+    """Work is spread over the cores by microsvm itself. Threads inside BLAS would overrun that and alter rounding.
+
+    The limit is the whole process's, so it is lifted only when the last thread that asked for it has left.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users and not _blas_is_single:
+            _blas_limit.enter_context(_blas_libraries().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @cache
