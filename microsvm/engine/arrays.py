@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 CACHE_CELLS = 1 << 16
 
 
-def gene_blocks(values: Floats, cells: int = CACHE_CELLS) -> list[slice]:
+def gene_blocks(values: Floats | Ints, cells: int = CACHE_CELLS) -> list[slice]:
     return blocks(values.shape[0], cells // max(1, values.shape[1]))
 
 

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, gene_blocks
+from microsvm.engine.arrays import CACHE_CELLS, Floats, Ints, gene_blocks, has_gaps
+from microsvm.runtime.threads import blocks
 
 # A gene that is constant within both classes, at different levels, would score infinity.
 LARGEST_STATISTIC = 1e6
+# Where the removed samples held all but this share of the spread, what is left is rounding.
+CANCELLED_BELOW = 1e-5
 
 
 class Moments(NamedTuple):
@@ -44,16 +47,23 @@ def observed_moments(values: Floats, samples: Ints | None = None) -> Moments:
     return Moments(sizes, mean, squares)
 
 
-def moments_without(values: Floats, totals: Moments, kept: Ints, removed: Ints) -> Moments:
-    """The moments of `kept`, from the `totals` of `kept` and `removed` together."""
-    deviations = values.T[removed] - totals.mean
-    sums = deviations.sum(axis=0)
-    mean = totals.mean - sums / len(kept)
-    squares = totals.squares - np.einsum("ij,ij->j", deviations, deviations) - sums**2 / len(kept)
-    # Where the removed samples held nearly all the spread, what is left is rounding.
-    if len(cancelled := np.flatnonzero(squares < 1e-5 * totals.squares)):
-        _, mean[cancelled], squares[cancelled] = observed_moments(values[cancelled], kept)
-    return Moments(len(kept), mean, squares)
+def moments_without(by_sample: Floats, totals: Moments, kept: Ints, removed: Ints) -> Moments:
+    """The moments of `kept`, from the `totals` of `kept` and `removed` together. `by_sample` is samples x genes."""
+    sizes, sums, squares = totals.size - len(removed), np.zeros(len(totals.mean)), totals.squares.copy()
+    for genes in blocks(len(sums), CACHE_CELLS // max(1, len(removed))):
+        deviations = by_sample[removed, genes]
+        deviations -= totals.mean[genes]
+        sums[genes] = deviations.sum(axis=0)
+        if has_gaps(sums[genes]):
+            sizes[genes] += np.count_nonzero(np.isnan(deviations), axis=0)  # type: ignore[index]
+            sums[genes] = np.nan_to_num(deviations, copy=False).sum(axis=0)
+        squares[genes] -= np.einsum("ij,ij->j", deviations, deviations)
+    shift = sums / np.maximum(sizes, 1)
+    mean = totals.mean - shift
+    squares -= sums * shift
+    if len(cancelled := np.flatnonzero((squares < CANCELLED_BELOW * totals.squares) | (sizes == 0))):
+        _, mean[cancelled], squares[cancelled] = observed_moments(by_sample.T[cancelled], kept)
+    return Moments(sizes, mean, squares)
 
 
 def signal_to_noise(positive: Moments, negative: Moments, sd_floor: float = 0) -> Floats:

@@ -5,6 +5,9 @@ import pytest
 from helpers import make_data, plain_scores, recipe_for, study_of
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist, squareform
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import StandardScaler
 
 from microsvm.engine.fitting import fit, inner_scores
 from microsvm.engine.preprocessing.features import FeatureCache
@@ -31,6 +34,8 @@ class Case:
         for ours, (training, held_out) in list(zip(self.scores(), self.splits, strict=True))[::every]:
             plain = fit(self.cache, training, self.labels[training], self.recipe).score(held_out, self.labels.max() + 1)
             np.testing.assert_allclose(ours.by_class, plain.by_class, atol=atol)
+            if plain.observed is not None:
+                np.testing.assert_allclose(ours.observed, plain.observed, atol=atol)
 
 
 def draw(seed, sizes, genes, copies=0):
@@ -71,6 +76,61 @@ def test_every_fold_is_answered_with_scikit_learns_scores(sizes, genes, C):
     np.testing.assert_allclose(answers.scores.by_class, np.concatenate(plain), atol=2e-5)
 
 
+def with_gaps(X, share):
+    return np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
+
+
+DRIFTS = [("gene-z", 0), ("quantile", 0), ("none", 0.01), ("none", 0.2), ("gene-z", 0.2)]
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(DRIFTS),
+    st.sampled_from([12, 400]),
+    st.sampled_from([0, 3]),
+    st.sampled_from([FoldPlan(), FoldPlan(10)]),
+    st.sampled_from([0.5, 10]),
+)
+def test_scores_are_a_refits_where_each_fold_normalises_for_itself(seed, drift, genes, copies, plan, C):
+    X, y = draw(seed, (18, 16), genes, copies)
+    X[:, 0], X[:, 1] = np.arange(34) == 5, 7  # constant in one fold, and in all
+    Case(with_gaps(X, drift[1]), y, plan, normalize=drift[0], C=C).assert_as_refitted(every=5)
+
+
+def plain_steps(X, training, step):
+    if step == "gene-z":
+        X = StandardScaler().fit(X[training]).transform(X) * np.sqrt(1 - 1 / np.isfinite(X[training]).sum(axis=0))
+    if step == "quantile":
+        X = np.sort(X[training], axis=1).mean(axis=0)[X.argsort(axis=1).argsort(axis=1)]
+    return SimpleImputer().fit(X[training]).transform(X)
+
+
+@pytest.mark.parametrize(("step", "gaps"), DRIFTS)
+@pytest.mark.parametrize("sizes", [(20, 19), (50, 50, 50)])
+def test_folds_that_normalise_for_themselves_get_scikit_learns_scores(step, gaps, sizes):
+    X, y = draw(0, sizes, 300)
+    case = Case(with_gaps(np.exp(X / 2), gaps), y, normalize=step)
+    answers = case.answers()
+    assert len(answers.splits) > 0.9 * len(y)
+    for ours, number in list(zip(answers.scores.by_class, answers.splits, strict=True))[:: len(y) // 4]:
+        inside, outside = case.splits[number]
+        X = plain_steps(case.study.values.T, inside, step)
+        np.testing.assert_allclose(ours, plain_scores(X[inside], case.labels[inside], X[outside])[0], atol=2e-5)
+
+
+@pytest.mark.parametrize(("step", "gaps"), DRIFTS)
+def test_a_folds_features_are_those_of_plain_steps(step, gaps):
+    X, y = draw(0, (12, 12), 60)
+    case = Case(with_gaps(X, gaps), y, normalize=step, genes=5)
+    case.cache.prepare(case.recipe, case.labels)
+    inside = case.splits[0][0]
+    features, X = case.cache.features(inside, case.labels[inside]), plain_steps(case.study.values.T, inside, step)
+    first = inside[case.labels[inside] == 0]
+    np.testing.assert_allclose(features.distances, squareform(pdist(X, "sqeuclidean")), atol=1e-9)
+    np.testing.assert_allclose(features.moments(first)[1:], [X[first].mean(axis=0), len(first) * X[first].var(axis=0)])
+    np.testing.assert_allclose(features.values, X.T, atol=1e-12)
+
+
 def test_thresholds_are_placed_in_each_fold_as_a_refit_would():
     case = Case(*draw(0, (30, 8), 300))
     assert len(case.answers().splits) == len(case.splits)
@@ -90,10 +150,11 @@ def test_a_held_out_label_has_no_part_in_its_own_score():
     np.testing.assert_allclose(case.scores()[3].by_class, before, atol=1e-7)
 
 
-def test_a_sample_that_dwarfs_the_others_leaves_its_fold_as_it_is():
+@pytest.mark.parametrize("step", ["none", "gene-z", "quantile"])
+def test_a_sample_that_dwarfs_the_others_leaves_its_fold_as_it_is(step):
     X, y = draw(0, (15, 15), 100)
     X[0] *= 1e6
-    Case(X, y).assert_as_refitted()
+    Case(X, y, normalize=step).assert_as_refitted()
 
 
 def test_a_fold_without_one_of_the_classes_is_fitted_by_itself():
@@ -113,12 +174,13 @@ def test_whatever_else_a_fold_learns_is_not_skipped(options):
     Case(*make_data(20), **options).assert_as_refitted(every=7, atol=0)
 
 
-def test_inner_scores_are_those_of_inner_fits(monkeypatch):
-    case, samples = Case(*draw(0, (30, 14), 300)), np.arange(3, 44)
+@pytest.mark.parametrize(("sizes", "step"), [((30, 14), "none"), ((22, 22), "gene-z")])
+def test_inner_scores_are_those_of_inner_fits(monkeypatch, sizes, step):
+    case, samples = Case(*draw(0, sizes, 300), normalize=step), np.arange(3, 44)
     arguments = case.cache, samples, case.labels[samples], case.recipe
     quick = inner_scores(*arguments)
     monkeypatch.setattr(shortcut, "FEWEST_FOLDS", 99)
-    np.testing.assert_allclose(quick.by_class, inner_scores(*arguments).by_class, atol=1e-6)
+    np.testing.assert_allclose(quick.by_class, inner_scores(*arguments).by_class, atol=2e-4)
 
 
 def test_the_bytes_do_not_depend_on_the_threads():

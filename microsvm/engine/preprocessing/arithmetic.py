@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, gene_blocks
-from microsvm.engine.moments import observed_moments
+from microsvm.engine.moments import Moments, observed_moments
 from microsvm.engine.preprocessing.scale import large_values
 from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, by_samples
 from microsvm.engine.recipe import Recipe
@@ -123,7 +123,10 @@ class GeneZ(Step):
 
     @classmethod
     def fit(cls, lesson: Lesson, recipe: Recipe | None = None) -> "GeneZ":
-        moments = observed_moments(lesson.values, lesson.samples)
+        return cls.of(observed_moments(lesson.values, lesson.samples))
+
+    @classmethod
+    def of(cls, moments: Moments) -> "GeneZ":
         sd = np.sqrt(moments.variance)
         return cls(moments.mean, np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0))
 

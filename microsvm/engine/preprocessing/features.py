@@ -15,11 +15,13 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, codes_of, has_gaps, submatrix
 from microsvm.engine.moments import Moments
 from microsvm.engine.multiclass import two_class_problems
+from microsvm.engine.preprocessing.arithmetic import GeneZ
 from microsvm.engine.preprocessing.batches import offset_weights
+from microsvm.engine.preprocessing.drift import Drift, MomentDrift, QuantileDrift
 from microsvm.engine.preprocessing.gaps import Filled, Gaps, with_gaps_filled
-from microsvm.engine.preprocessing.ranks import PanelRank
+from microsvm.engine.preprocessing.ranks import PanelRank, Quantile, all_doubled_ranks
 from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, apply_steps, fit_steps, surviving_genes
-from microsvm.engine.preprocessing.views import Adjusted, Features
+from microsvm.engine.preprocessing.views import Adjusted, AtQuantiles, Features, Standardised
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import STEPS, Needs
 from microsvm.engine.study import Study
@@ -53,36 +55,61 @@ class FeatureCache:
         if not any(Needs.WHOLE_ARRAY in STEPS[name].needs for name in self._learned):
             self._base = self._usable(self._base, slice(None))
             self._has_gaps = self._has_gaps and has_gaps(self._base.values)
-        self._gaps = Gaps(self._base) if self._has_gaps and not self._learned else None
+        # In these cases a fit's features follow from the shared ones, and need no matrix of their own.
+        kinds = [STEPS[name].load() for name in self._learned]
+        self._standardises = kinds == [GeneZ]
+        self._gaps = Gaps(self._base) if self._has_gaps and (self._standardises or not kinds) else None
+        is_quantile = kinds == [Quantile] and not self._has_gaps and self._listed is None
+        self._ranks = all_doubled_ranks(values) if is_quantile else None
+        if self._gaps or self._standardises:
+            self._base.remember_totals()
 
     def for_training(self, training: Ints, labels: Ints) -> "FeatureCache":
         """The cache that folds share which fit the next step alike; this one, if that step has no few forms."""
         if (step := self._form_of(training, labels)) is None:
             return self
+        return self._for_step(step).for_training(training, labels)
+
+    def _for_step(self, step: Step) -> "FeatureCache":
         if step not in self._forms:
             for stale in list(self._forms)[1:-1]:  # the first is the commonest
                 del self._forms[stale]
             form = self._forms[step] = copy.copy(self)
             values = apply_steps([step], self._base.values)
             form._settle(Features(values, [*self._base.steps, step], self._base.genes), self._learned[1:])
-        return self._forms[step].for_training(training, labels)
+        return self._forms[step]
 
     def _form_of(self, training: Ints, labels: Ints) -> Step | None:
         if not self._learned or not (kind := STEPS[self._learned[0]].load()).has_few_forms:
             return None
         return kind.fit(Lesson(self._base.values, training, labels, self._memo), self._recipe)
 
-    def shared(self, samples: Ints, labels: Ints) -> Features | None:
-        """The features of a fit on `samples`, if fits on parts of them can have the same."""
-        form = self.for_training(samples, labels)
-        return None if form._learned or form._has_gaps or form.batches is not None else form._base
+    def sharing(self, samples: Ints, labels: Ints, trainings: Sequence[Ints]) -> tuple["FeatureCache", Mask]:
+        """The cache for a fit on `samples`, and which `trainings`, given as places in them, have that one too."""
+        if (step := self._form_of(samples, labels)) is None:
+            return self, np.ones(len(trainings), dtype=bool)
+        is_alike = np.array([self._form_of(samples[part], labels[part]) == step for part in trainings])
+        return self._for_step(step), is_alike
 
-    def also_share(self, features: Features, trainings: Sequence[Ints], samples: Ints, labels: Ints) -> Mask:
-        """Which `trainings`, given as places in `samples`, have the `features` that `shared` gave."""
-        if not self._learned:
-            return np.ones(len(trainings), dtype=bool)
-        forms = (self._forms.get(self._form_of(samples[part], labels[part]) or Step()) for part in trainings)
-        return np.array([form is not None and form._base is features for form in forms])
+    @property
+    def is_constant(self) -> bool:
+        """Whether every fit has the same features."""
+        return not self._learned and not self._has_gaps and self.batches is None
+
+    @property
+    def drifts(self) -> bool:
+        """Whether fits have nearly the same features, and `drift` can tell how they differ."""
+        return self.batches is None and bool(self._gaps or self._standardises or self._ranks is not None)
+
+    def drift(self, inside: Mask) -> Drift:
+        """For the training sets in the rows of `inside`."""
+        if self._ranks is None:
+            return MomentDrift(self._base, self._gaps, self._standardises, inside)
+        tables = [self._quantile(np.flatnonzero(row)).at_half_ranks() for row in inside]
+        return QuantileDrift(self._ranks, tables, inside)
+
+    def _quantile(self, training: Ints) -> Quantile:
+        return Quantile.fit(Lesson(self._base.values, training, None, self._memo), self._recipe)
 
     @cached_property
     def gene_of(self) -> Ints:
@@ -113,17 +140,20 @@ class FeatureCache:
         if (form := self.for_training(np.arange(self.size), labels)) is not self:
             return form.prepare(recipe, labels)
         first = recipe.selector or recipe.learner  # only it sees the features that the fits share
-        if self._learned or not first:
+        if not first or (self._learned and not self.drifts):
             return
         needs = Needs.MOMENTS if recipe.is_panel and not recipe.selector else first.needs
         if self.batches is not None:
             _ = self._has_gaps or self._base.distances
-            return
-        if Needs.MOMENTS in needs and recipe.chooses_genes and not self._has_gaps:
+        elif self._ranks is not None:
+            self._quantile(np.arange(self.size))
+        elif Needs.MOMENTS in needs and recipe.chooses_genes:
             self._base.remember_totals(labels)
-        if Needs.DISTANCES in needs:
-            _ = self._gaps.gram if self._gaps else self._base.distances
-            if recipe.selector and recipe["kernel"] == "linear" and not self._gaps:
+        elif Needs.DISTANCES in needs and self._gaps:
+            _ = self._gaps.gram if self._gaps.is_sparse and not self._learned else self._gaps.centred
+        elif Needs.DISTANCES in needs and not self._learned:
+            _ = self._base.distances
+            if recipe.selector and recipe["kernel"] == "linear":
                 _ = self._base.centred_single
 
     def features(self, training: Ints, labels: Ints) -> Features:
@@ -132,12 +162,21 @@ class FeatureCache:
             return form.features(training, labels)
         if not self._learned and not self._has_gaps:
             return self._completed(self._base, training, labels, False)
-        if self._gaps and self.batches is None and not np.isnan(shifts := self._gaps.training_means(training)).any():
-            return Filled(self._gaps, shifts)
+        if self.drifts and (computed := self._computed(training)):
+            return computed
         steps, values = fit_steps(self._learned, Lesson(self._base.values, training, labels, self._memo), self._recipe)
         genes = self._base.genes[surviving_genes(steps, len(self._base.genes))]
         features = self._usable(Features(values, [*self._base.steps, *steps], genes), training)
         return self._completed(features, training, labels, self._has_gaps)
+
+    def _computed(self, training: Ints) -> Features | None:
+        if self._ranks is not None:
+            return AtQuantiles(self._base, self._quantile(training), self._ranks)
+        moments = self._base.moments(training)
+        if has_gaps(moments.mean):  # a gene must go
+            return None
+        features = Filled(self._gaps, moments.mean) if self._gaps else self._base
+        return Standardised(features, GeneZ.of(moments)) if self._standardises else features
 
     def _completed(self, features: Features, training: Ints, labels: Ints, has_gaps: bool) -> Features:
         """With the gaps filled and the batches adjusted."""

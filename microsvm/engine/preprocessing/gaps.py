@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints
-from microsvm.engine.moments import observed_moments
-from microsvm.engine.preprocessing.views import Features
-from microsvm.engine.svm.kernels import distances_from_gram, gram_matrix, squared_distances
+from microsvm.engine.moments import Moments, observed_moments
+from microsvm.engine.preprocessing.views import Computed, Features
+from microsvm.engine.svm.kernels import distances_from_gram, gram_matrix
 
 # Above this share of missing cells, a new Gram matrix is quicker than a corrected one.
-SPARSE_GAPS = 0.04
+SPARSE_GAPS = 0.03
 
 
 class Gaps:
@@ -20,52 +20,55 @@ class Gaps:
     def __init__(self, features: Features) -> None:
         self.features = features
         self.missing = np.isnan(features.values)
-        self.genes, self.samples = np.nonzero(self.missing)
-        self.origin = observed_moments(features.values).mean
+        self.is_sparse = np.count_nonzero(self.missing) <= SPARSE_GAPS * self.missing.size
+        self.origin = features.totals.mean
+
+    @cached_property
+    def cells(self) -> tuple[Ints, ...]:
+        return np.nonzero(self.missing)
 
     @cached_property
     def centred(self) -> Floats:
         centred = self.features.values - self.origin[:, None]
-        centred[self.genes, self.samples] = 0
+        centred[self.missing] = 0
         return centred
 
     @cached_property
     def gram(self) -> Floats:
-        return gram_matrix(self.centred, np.zeros(len(self.centred)))
-
-    def training_means(self, training: Ints) -> Floats:
-        """Each gene's mean over its observed training cells, less `origin`; NaN where it has none."""
-        held_out = np.ones(self.centred.shape[1], dtype=bool)
-        held_out[training] = False
-        counts = len(training) - np.bincount(self.genes[~held_out[self.samples]], minlength=len(self.origin))
-        sums = self.centred @ ~held_out
-        return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+        return gram_matrix(self.centred.__getitem__, self.centred.shape)
 
 
-class Filled(Features):
-    """Features whose missing cells hold the training means."""
+class Filled(Computed):
+    """Features whose missing cells hold these `means`."""
 
-    def __init__(self, gaps: Gaps, shifts: Floats) -> None:
-        super().__init__(gaps.features.values, gaps.features.steps, gaps.features.genes, gaps.missing)
-        self._gaps = gaps
-        self._shifts = shifts[gaps.genes]
+    def __init__(self, gaps: Gaps, means: Floats) -> None:
+        super().__init__(gaps.features, gaps.features.steps, gaps.missing)
+        self._gaps, self._means, self._shifts = gaps, means, means - gaps.origin
 
-    @cached_property
-    def values(self) -> Floats:
-        gaps, values = self._gaps, self._values.copy()
-        values[gaps.genes, gaps.samples] = gaps.origin[gaps.genes] + self._shifts
-        return values
+    def rows(self, genes: Ints | slice) -> Floats:
+        return np.where(self._gaps.missing[genes], self._means[genes, None], self._source.rows(genes))
+
+    def centred_rows(self, genes: slice) -> Floats:
+        block = self._gaps.missing[genes] * self._shifts[genes, None]
+        block += self._gaps.centred[genes]
+        return block
 
     @cached_property
     def distances(self) -> Floats:
         from scipy.sparse import csr_array
 
         gaps = self._gaps
-        if len(gaps.genes) > SPARSE_GAPS * gaps.centred.size:
-            return squared_distances(self.values)
-        fill: Any = csr_array((self._shifts, (gaps.genes, gaps.samples)), shape=gaps.centred.shape)
+        if not gaps.is_sparse:
+            return super().distances
+        fill: Any = csr_array((self._shifts[gaps.cells[0]], gaps.cells), shape=self.shape)
         cross = fill.T @ gaps.centred
         return distances_from_gram(gaps.gram + cross + cross.T + (fill.T @ fill).toarray())
+
+    def moments(self, samples: Ints) -> Moments:
+        seen = self._source.moments(samples)
+        share, distance = 1 - seen.size / len(samples), np.nan_to_num(self._means - seen.mean)
+        mean = np.where(share < 1, seen.mean + share * distance, self._means)
+        return Moments(len(samples), mean, seen.squares + seen.size * share * distance**2)
 
 
 def with_gaps_filled(features: Features, training: Ints, batches: Ints | None) -> Features:

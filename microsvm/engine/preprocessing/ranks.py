@@ -72,25 +72,28 @@ class Quantile(Step):
 
     @classmethod
     def fit(cls, lesson: Lesson, recipe: Recipe) -> "Quantile":
-        total, count = np.zeros(len(lesson.values)), 0
-        for part in blocks(len(lesson.samples), 16):
-            for sample in np.sort(np.ascontiguousarray(lesson.values[:, lesson.samples[part]].T), axis=1):
-                observed = sample[: np.searchsorted(sample, np.nan)]
-                if 0 < len(observed) < len(total):
-                    places = np.linspace(0, len(observed) - 1, len(total))
-                    observed = np.interp(places, np.arange(len(observed)), observed)
-                if len(observed):
-                    total += observed
-                    count += 1
+        values, size = lesson.values, lesson.values.shape[1]
+        others = np.flatnonzero(np.bincount(lesson.samples, minlength=size) == 0)
+        if lesson.memo is not None and len(others) < size / 4:
+            total, count = lesson.once("distributions", lambda: _distributions(values, np.arange(size)))
+            taken, fewer = _distributions(values, others)
+            if np.abs(taken).max() < 100 * np.abs(total - taken).max():  # or what is left would be rounding
+                return cls((total - taken) / max(count - fewer, 1))
+        total, count = _distributions(values, lesson.samples)
         return cls(total / max(count, 1))
+
+    def at_half_ranks(self) -> Floats:
+        """The value for each doubled rank, in a sample without gaps."""
+        table = np.repeat(self.reference, 2)
+        table[2::2] = (self.reference[:-1] + self.reference[1:]) / 2
+        return table
 
     def apply(self, values: Floats) -> Floats:
         return by_samples(self._quantiles, values)
 
     def _quantiles(self, values: Floats) -> Floats:
         result = np.full(values.shape, np.nan, order="F")
-        places = np.arange(len(self.reference), dtype=float)
-        at_half_ranks = np.interp(np.arange(-1, 2 * len(places) - 1) / 2, places, self.reference)
+        places, at_half_ranks = np.arange(len(self.reference), dtype=float), self.at_half_ranks()
         for sample, out in zip(values.T, result.T, strict=True):
             order, doubled = doubled_ranks(sample)
             if len(order) == len(sample):
@@ -99,6 +102,29 @@ class Quantile(Step):
             stretch = (len(places) - 1) / max(1, len(order) - 1)
             out[order] = np.interp((doubled - 1) / 2 * stretch, places, self.reference)
         return result
+
+
+def _distributions(values: Floats, samples: Ints) -> tuple[Floats, int]:
+    """The sum of the samples' sorted values, each stretched over any gaps; and how many samples have any."""
+    total, count = np.zeros(len(values)), 0
+    for part in blocks(len(samples), 16):
+        for sample in np.sort(np.ascontiguousarray(values[:, samples[part]].T), axis=1):
+            observed = sample[: np.searchsorted(sample, np.nan)]
+            if 0 < len(observed) < len(total):
+                observed = np.interp(np.linspace(0, len(observed) - 1, len(total)), np.arange(len(observed)), observed)
+            if len(observed):
+                total += observed
+                count += 1
+    return total, count
+
+
+def all_doubled_ranks(values: Floats) -> Ints:
+    """Genes x samples, for values without gaps."""
+    ranks = np.empty(values.shape, dtype=np.int32, order="F")
+    for sample, out in zip(values.T, ranks.T, strict=True):
+        order, doubled = doubled_ranks(sample)
+        out[order] = doubled
+    return np.ascontiguousarray(ranks)
 
 
 def doubled_ranks(sample: Floats) -> tuple[Ints, Ints]:

@@ -4,6 +4,7 @@ The Gram matrix is kept as squared distances between samples. Distances have no 
 of samples can be centred on its own mean from its own block.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,13 +18,12 @@ from microsvm.runtime.threads import blocks, in_threads
 TILE_SAMPLES = 256
 
 
-def gram_matrix(values: Floats, origin: Floats) -> Floats:
-    """Inner products of the samples, measured from `origin` so that large means do not cancel."""
-    size = values.shape[1]
+def gram_matrix(rows: Callable[[slice], Floats], shape: tuple[int, ...]) -> Floats:
+    """Inner products of the samples, in a matrix of this `shape` whose `rows` come a block at a time."""
+    gene_count, size = shape
     if size <= TILE_SAMPLES:
         gram = np.zeros((size, size))
-        for genes in gene_blocks(values, 1 << 18):
-            block = values[genes] - origin[genes, None]
+        for block in map(rows, blocks(gene_count, (1 << 19) // max(size, 1))):
             gram += block.T @ block
         return gram
 
@@ -32,11 +32,11 @@ def gram_matrix(values: Floats, origin: Floats) -> Floats:
 
     gram = np.zeros((size, size))
     stripes = blocks(size, TILE_SAMPLES)
-    tiles = [(rows, columns) for place, rows in enumerate(stripes) for columns in stripes[: place + 1]]
-    for genes in blocks(len(values), 2048):
-        in_threads(partial(add, values[genes] - origin[genes, None]), tiles)
-    for rows, columns in tiles:
-        gram[columns, rows] = gram[rows, columns].T
+    tiles = [(down, across) for place, down in enumerate(stripes) for across in stripes[: place + 1]]
+    for genes in blocks(gene_count, 2048):
+        in_threads(partial(add, rows(genes)), tiles)
+    for down, across in tiles:
+        gram[across, down] = gram[down, across].T
     return gram
 
 
@@ -50,7 +50,7 @@ def distances_from_gram(gram: Floats) -> Floats:
 
 
 def squared_distances(values: Floats) -> Floats:
-    return distances_from_gram(gram_matrix(values, values[:, 0]))
+    return distances_from_gram(gram_matrix(lambda genes: values[genes] - values[genes, :1], values.shape))
 
 
 def distances_between(values: Floats, profiles: Floats) -> Floats:

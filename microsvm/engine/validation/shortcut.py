@@ -1,21 +1,26 @@
 """Scoring folds without fitting each one, where that gives the same scores."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from microsvm.engine.arrays import Floats, Ints, Mask, submatrix
 from microsvm.engine.classifiers import svm
 from microsvm.engine.classifiers.svm_subsets import SubsetSvms
-from microsvm.engine.multiclass import Scores, combine
+from microsvm.engine.multiclass import Scores, combine, contrasts
 from microsvm.engine.preprocessing.features import FeatureCache
 from microsvm.engine.recipe import Recipe
+from microsvm.engine.svm.threshold import PLACEMENTS
 from microsvm.engine.validation.folds import Split
 from microsvm.runtime.threads import blocks, in_threads
 
 FEWEST_FOLDS = 4  # for which one solution is quicker than fitting each
 CELLS_AT_ONCE = 1 << 16
+DRIFTS_AT_ONCE = 50
 
 
 class Answers(NamedTuple):
@@ -45,44 +50,79 @@ def held_out_scores(
 
 def rows_of(splits: Sequence[Split]) -> list[Ints]:
     """Where each split's held-out samples stand, among those of all in turn."""
-    ends = np.cumsum([len(held_out) for _, held_out in splits])
+    return _rows([len(held_out) for _, held_out in splits])
+
+
+def _rows(sizes: list[int]) -> list[Ints]:
+    ends = np.cumsum(sizes)
     return np.split(np.arange(ends[-1]), ends[:-1])
 
 
 def shared_scores(
-    cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe, splits: Sequence[Split], is_trial: bool = False
+    cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe, splits: Sequence[Split]
 ) -> Answers | None:
     """What `fit` would give for the splits that share a kernel. They hold places in `samples`, which have `labels`."""
     most = _most_left_out(len(samples), cache.gene_count)
     near = np.flatnonzero([len(samples) - len(training) <= most for training, _ in splits])
     if len(near) < FEWEST_FOLDS or not _is_one_linear_svm(recipe) or not np.bincount(labels).all():
         return None
-    if (features := cache.shared(samples, labels)) is None:
+    cache, is_alike = cache.sharing(samples, labels, [splits[number][0] for number in near.tolist()])
+    if len(near := near[is_alike]) < FEWEST_FOLDS or not (cache.is_constant or _can_follow(cache, labels, recipe)):
         return None
-    near = near[cache.also_share(features, [splits[number][0] for number in near.tolist()], samples, labels)]
-    if len(near) < FEWEST_FOLDS:
-        return None
-    distances = features.distances if len(samples) == cache.size else submatrix(features.distances, samples, samples)
+    distances = cache.features(samples, labels).distances
+    distances = distances if len(samples) == cache.size else submatrix(distances, samples, samples)
     try:
-        svms = SubsetSvms(distances, labels, recipe, None if is_trial else cache.groups[samples])
+        svms = SubsetSvms(distances, labels, recipe, cache.groups[samples])
     except np.linalg.LinAlgError:
         return None
 
-    def answer(part: slice) -> tuple[Ints, Floats]:
+    def answer(part: slice) -> Answers | None:
         training, held_out = map(_cells, zip(*map(splits.__getitem__, near[part].tolist()), strict=True))
         inside: Mask = np.zeros((part.stop - part.start, len(samples)), dtype=bool)
         inside[training] = True
         try:
-            decisions, sure = svms.decisions(inside)
+            found = svms.solve(inside, None if cache.is_constant else partial(_Among, cache, samples))
         except np.linalg.LinAlgError:
-            return near[:0], np.zeros(0)
-        return near[part][sure], decisions[held_out][sure[held_out[0]]]
+            return None
+        cells = tuple(index[found.is_sure[held_out[0]]] for index in held_out)
+        scores = combine(found.decisions[cells], int(labels.max()) + 1, recipe.multiclass)
+        observed = None if found.observed is None else found.observed[cells]
+        return Answers(near[part][found.is_sure], replace(scores, observed=observed))
 
-    parts = [part for part in in_threads(answer, blocks(len(near), CELLS_AT_ONCE // len(samples))) if len(part[0])]
+    at_once = CELLS_AT_ONCE // len(samples) if cache.is_constant else DRIFTS_AT_ONCE
+    parts = [part for part in in_threads(answer, blocks(len(near), at_once)) if part and len(part.splits)]
     if not parts:
         return None
-    answered, decisions = map(np.concatenate, zip(*parts, strict=True))
-    return Answers(answered, combine(decisions, int(labels.max()) + 1, recipe.multiclass))
+    answered, scores = zip(*parts, strict=True)
+    sizes = [len(part.by_class) for part in scores]
+    return Answers(np.concatenate(answered), Scores.gather(list(zip(_rows(sizes), scores, strict=True)), sum(sizes)))
+
+
+def _can_follow(cache: FeatureCache, labels: Ints, recipe: Recipe) -> bool:
+    """A drift does not give the whole kernel that a threshold is placed from, and it is read anew for each contrast."""
+    sizes = np.bincount(labels)
+    pays = len(contrasts(len(sizes), recipe.multiclass)) <= max(1, len(labels) // 50)
+    return cache.drifts and pays and not PLACEMENTS[recipe.class_weight].moves(sizes)
+
+
+class _Among:
+    """A cache's drift, for arrays that have columns for only these `samples`."""
+
+    def __init__(self, cache: FeatureCache, samples: Ints, inside: Mask) -> None:
+        self._samples, self._size = samples, cache.size
+        self._drift = cache.drift(self._padded(inside))
+
+    def products(self, sets: Ints, coefficients: Floats) -> Floats:
+        return self._drift.products(sets, self._padded(coefficients))[:, self._samples]
+
+    def observed(self, coefficients: Floats) -> Floats | None:
+        observed = self._drift.observed(self._padded(coefficients))
+        return None if observed is None else observed[:, self._samples]
+
+    def _padded(self, array: NDArray[Any]) -> NDArray[Any]:
+        padded = np.zeros((*array.shape[:-1], self._size), dtype=array.dtype)
+        padded[..., self._samples] = array
+        return padded
 
 
 def _most_left_out(samples: int, genes: int) -> int:
