@@ -114,6 +114,10 @@ class _Classifier(ClassifierMixin, _Learner):
         by_class = self._calls(X).scores.by_class
         return by_class[:, 1] if len(self.classes_) == 2 else by_class
 
+    def predict_proba(self, X: Any) -> Floats:
+        """Samples x classes. The threshold of `predict` favours a rare class, which may not be the likeliest."""
+        return self._calls(X).probabilities
+
     def confidence(self, X: Any) -> Floats:
         """The estimated probability that each prediction is right. For an outlier, it is that of a guess."""
         return self._calls(X).confidence

@@ -9,7 +9,8 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, renumber, submatrix
 from microsvm.engine.classifiers.base import Classifier, Queries, fit_classifier
 from microsvm.engine.multiclass import Scores
-from microsvm.engine.preprocessing.features import FeatureCache, Features, Training
+from microsvm.engine.preprocessing.features import FeatureCache, Training
+from microsvm.engine.preprocessing.views import Features
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import load
 from microsvm.engine.selectors.selection import Selection, rank_genes, select_genes

@@ -1,13 +1,14 @@
 """A fitted recipe that stands on its own: all that is needed to call new samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
 from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.matching import Matching
+from microsvm.engine.multiclass import Scores
 from microsvm.engine.preprocessing.batches import BatchOffsets
 from microsvm.engine.preprocessing.ranks import Rank, with_stand_ins
 from microsvm.engine.preprocessing.sequencing import FlooredRank
@@ -18,13 +19,14 @@ from microsvm.engine.stored import stored
 from microsvm.engine.study import Genes
 from microsvm.engine.svm.kernels import distances_between
 from microsvm.engine.transfer.panel import PanelFit
-from microsvm.engine.transfer.portable import Portable
-from microsvm.engine.transfer.scoring import transferred_calls
+from microsvm.engine.transfer.portable import ClassSummary, Portable
+from microsvm.engine.transfer.scoring import transferred_calls, transferred_threshold
 from microsvm.engine.trust.calls import Calls
 from microsvm.engine.trust.confidence import Calibration, LeadCalibration
 from microsvm.engine.trust.fingerprints import value_digests
 from microsvm.engine.trust.level import Level, SizeRange
 from microsvm.engine.trust.outliers import Envelope, constant_samples, mostly_missing
+from microsvm.engine.trust.record import HeldOut, TrackRecord
 
 
 @stored("predictor")
@@ -50,6 +52,9 @@ class Predictor:
     portable: Portable | None = None
     panel: PanelFit | None = None
     batches: BatchOffsets | None = None
+    threshold: float = 0  # that `--sensitivity` placed
+    classes: ClassSummary | None = None  # of the selected genes
+    record: TrackRecord | None = None
 
     @property
     def needs_whole_array(self) -> bool:
@@ -67,6 +72,21 @@ class Predictor:
         noise = self.markers and self.markers.noise
         return noise.mean if noise and not any(isinstance(step, Keep) for step in self.steps) else None
 
+    def used_rows(self, needed: int) -> Ints:
+        return surviving_genes(self.steps, needed)[self.selected]
+
+    def held_out(self, transfer: str) -> HeldOut | None:
+        """On the scale of the scores that `meet` gives."""
+        if transfer == "none" or not self.portable:
+            return self.record.held_out if self.record else None
+        return replace(self.portable.held_out, by_class=self._placed(Scores(self.portable.held_out.by_class)).by_class)
+
+    def _placed(self, scores: Scores) -> Scores:
+        wanted, positive = self.recipe.sensitivity, self.recipe.positive
+        if not wanted or not self.portable:
+            return scores
+        return scores.from_threshold(transferred_threshold(self.portable, wanted, positive), positive)
+
     def is_off_scale(self, values: Floats, predicted: Ints) -> Mask:
         if self.level:
             return self.level.excludes(values, predicted)
@@ -76,7 +96,8 @@ class Predictor:
     def meet(self, matching: Matching, values: Floats, transfer: str, batches: Ints | None = None) -> Calls:
         """Call the samples of a file, whose rows are matched to the genes that the model needs."""
         if transfer != "none" and self.portable:
-            return transferred_calls(self.portable, matching, values, with_cohort=transfer == "cohort")
+            calls = transferred_calls(self.portable, matching, values, with_cohort=transfer == "cohort")
+            return replace(calls, scores=self._placed(calls.scores))
         return self.predict(matching.in_our_rows(values), matching.ours < 0, batches, with_cohort=transfer == "cohort")
 
     def predict(
@@ -91,14 +112,15 @@ class Predictor:
             self.sizes.check(values)
         normalised = self._normalised(values, absent)
         seen = np.isin(value_digests(normalised if self.needs_whole_array else values), self.digests)
-        if self.batches and batches is not None:
-            normalised = self.batches.apply(normalised, batches)
+        normalised = self._adjusted(normalised, batches)
         used = normalised if len(self.selected) == len(normalised) else normalised[self.selected]
         missing = np.isnan(used) if has_gaps(used) else None
         used = used if missing is None else np.where(missing, self.fill[:, None], used)
         profiles = used[:, :0] if self.profiles is None else self.profiles
         queries = Queries(lambda: used, lambda: distances_between(used, profiles), missing)
-        scores = self.classifier.answer(queries, lambda: self.importance)
+        scores = self.classifier.answer(queries, lambda: self.importance).from_threshold(
+            self.threshold, recipe.positive
+        )
         scores = self.panel.shifted(scores) if self.panel and with_cohort else scores
         probabilities = self.calibration(scores)
 
@@ -112,6 +134,13 @@ class Predictor:
         if self.markers:
             outlier |= self.markers.excludes(marker_ranks(values, normalised, self.steps))
         return Calls(scores, probabilities, outlier=outlier, in_training=seen)
+
+    def selected_values(self, values: Floats, absent: Mask | None, batches: Ints | None) -> Floats:
+        """What the classifier reads, with the gaps still open."""
+        return self._adjusted(self._normalised(values, absent), batches)[self.selected]
+
+    def _adjusted(self, normalised: Floats, batches: Ints | None) -> Floats:
+        return self.batches.apply(normalised, batches) if self.batches and batches is not None else normalised
 
     def _normalised(self, values: Floats, absent: Mask | None) -> Floats:
         if absent is None or not absent.any() or not self.needs_whole_array:

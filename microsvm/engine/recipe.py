@@ -90,7 +90,8 @@ class RecipeFields(ModelFields, total=False):
     classifier: Annotated[
         str,
         Option(
-            "wv is weighted voting, tree a decision tree, lda a discriminant and tsp top-scoring pairs.  "
+            "wv is weighted voting, tree a decision tree, lda a discriminant, pam shrunken centroids and tsp "
+            "top-scoring pairs.  "
             f"[default: svm; for a panel, {PANEL_CLASSIFIER}]",
             str,
             words=tuple(CLASSIFIERS),

@@ -25,6 +25,7 @@ class Needs(Flag):
     DISTANCES = auto()  # between all the samples
     SOLVER = auto()
     TWO_CLASSES = auto()  # more are split into two-class problems
+    LOGS = auto()  # a step whose result is the log2 of what it was given
     LINEAR = auto()  # classes that a plane divides (unless it has a kernel), which is what can be transferred
 
 
@@ -138,6 +139,21 @@ class PairOptions(TypedDict, total=False):
     pairs: Annotated[int, Option("How many pairs tsp has for each two-class problem.", int, 25, least=1, most=1000)]
 
 
+class CentroidOptions(TypedDict, total=False):
+    shrinkage: Annotated[
+        float, Option("pam's threshold, in standard errors.  [default: by inner cross-validation]", least=0, most=1e6)
+    ]
+
+
+class ForestOptions(TypedDict, total=False):
+    trees: Annotated[int, Option("How many trees a forest has.", int, 500, least=1, most=10_000)]
+
+
+def _centroids_in_words(recipe: "Recipe") -> str:
+    amount = recipe["shrinkage"]
+    return f"nearest shrunken centroids (threshold {'by inner cross-validation' if amount is None else f'{amount:g}'})"
+
+
 def _svm_in_words(template: str, recipe: "Recipe") -> str:
     kernel = {"poly": f"degree-{recipe['degree']} polynomial", "gaussian": "Gaussian"}.get(recipe["kernel"], "linear")
     settings = "C by inner cross-validation" if recipe["C"] == "cv" else f"C = {recipe['C']:g}"
@@ -168,7 +184,7 @@ STEPS = {
     "logcpm": Method(
         "preprocessing.sequencing:LogCpm",
         "converted to log2 counts per million after TMM normalisation",
-        Needs.TRAINING | Needs.WHOLE_ARRAY,
+        Needs.TRAINING | Needs.WHOLE_ARRAY | Needs.LOGS,
         copies=2,
     ),
     "clip": Method(
@@ -181,7 +197,7 @@ STEPS = {
         declared(FilterOptions),
         copies=1,
     ),
-    "log2": Method("preprocessing.arithmetic:Log2", "log2-transformed"),
+    "log2": Method("preprocessing.arithmetic:Log2", "log2-transformed", Needs.LOGS),
     "quantile": Method("preprocessing.ranks:Quantile", "quantile-normalised", _RANKS | Needs.TRAINING, copies=1),
     "sample-z": Method("preprocessing.arithmetic:SampleZ", "standardised within each sample", Needs.WHOLE_ARRAY),
     "gene-z": Method("preprocessing.arithmetic:GeneZ", "standardised for each gene", Needs.TRAINING, copies=1),
@@ -240,6 +256,13 @@ CLASSIFIERS = {
     "tree": Method("classifiers.decision_tree:fit", "entropy decision tree", copies=1),
     "lda": Method(
         "classifiers.discriminant:fit", "shrunken linear discriminant", Needs.MOMENTS | Needs.LINEAR, copies=2
+    ),
+    "pam": Method("classifiers.centroids:fit", _centroids_in_words, Needs.LINEAR, declared(CentroidOptions)),
+    "forest": Method(
+        "classifiers.decision_tree:fit_forest",
+        "random forest ({trees} trees)",
+        options=declared(ForestOptions),
+        copies=1.5,
     ),
     "tsp": Method(
         "classifiers.pairs:fit",

@@ -115,6 +115,7 @@ class Study:
     classes: tuple[str, ...] = ()  # sorted
     positive: int = 0
     scale: Scale | None = None  # where the values alone would not tell
+    batch: str | None = None  # the annotation that figures show as the batch
 
     @property
     def name(self) -> str:

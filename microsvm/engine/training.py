@@ -12,20 +12,24 @@ from microsvm.engine.model import LockedModel, Predictor, marker_ranks
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.multiclass import contrasts
 from microsvm.engine.preprocessing.batches import FEWEST_PATIENTS, BatchOffsets
-from microsvm.engine.preprocessing.features import FeatureCache, Features, Training
+from microsvm.engine.preprocessing.features import FeatureCache, Training
 from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.preprocessing.steps import apply_steps, prune
+from microsvm.engine.preprocessing.views import Features
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.study import Study
 from microsvm.engine.transfer.panel import PanelFit
 from microsvm.engine.transfer.pooling import on_one_footing
-from microsvm.engine.transfer.portable import Portable, fit_portable, held_out_separation
+from microsvm.engine.transfer.portable import ClassSummary, Portable, fit_portable, held_out_by_rule
+from microsvm.engine.trust.calls import Thresholds
 from microsvm.engine.trust.confidence import Calibration, calibrate, guess
 from microsvm.engine.trust.fingerprints import Fingerprint, value_digests
 from microsvm.engine.trust.level import Level, SizeRange
 from microsvm.engine.trust.outliers import Envelope
+from microsvm.engine.trust.record import HeldOut, TrackRecord
 from microsvm.engine.validation.cross_validation import CrossValidation, FitRecord, cross_validate
 from microsvm.engine.validation.folds import FoldPlan
+from microsvm.engine.validation.metrics import estimates
 from microsvm.runtime.workers import Workers
 from microsvm.version import __version__
 
@@ -63,8 +67,11 @@ def train_model(
     fitted = fit(cache, np.arange(cache.size), study.labels, recipe)
     predictor, needed = _stand_alone(fitted, study, recipe, calibration)
     used = np.searchsorted(needed, fitted.training.features.genes)
+    if done := [_track_record(one, study) for one in trials if one]:
+        predictor = replace(predictor, record=min(done, key=lambda record: record.balanced_accuracy))
     # The mean of a class of one patient would be that patient's profile.
     if trial and min(len(set(cache.groups[study.labels == label])) for label in range(len(study.classes))) > 1:
+        predictor = replace(predictor, classes=ClassSummary.of(fitted.training))
         if recipe.is_panel:
             predictor = replace(predictor, panel=PanelFit.of(fitted.training, trial.scores[0]))
         elif recipe.is_linear:
@@ -99,6 +106,13 @@ def _cross_validate(cache: FeatureCache, study: Study, recipe: Recipe, workers: 
     return cross_validate(cache, study.labels, recipe, [folds], workers, "Calibration")
 
 
+def _track_record(trial: CrossValidation, study: Study) -> TrackRecord:
+    [scores], [folds] = trial.scores, trial.folds
+    figures = estimates(trial.outcome(study, Thresholds()))
+    kept = {key: figures[key] for key in ("accuracy", "accuracy_interval", "balanced_accuracy", "auc")}
+    return TrackRecord(len(folds), held_out=HeldOut.of(scores.by_class, study.labels), **kept)
+
+
 def _portable(
     study: Study, cache: FeatureCache, fitted: Fitted, needed: Ints, trial: CrossValidation, wider: Study | None
 ) -> Portable:
@@ -118,16 +132,16 @@ def _portable(
         return ranks.keep(genes) if is_whole else cache.ranked_among(genes, splits[fold][0], ranks)
 
     training = Training(ranks, everyone, study.labels, cache.groups)
-    separation = held_out_separation(training, used, splits, ranks_in_fold)
+    held_out = held_out_by_rule(training, used, splits, ranks_in_fold)
     if cache.batches is None:
-        return fit_portable(training, used, separation)
+        return fit_portable(training, used, held_out)
     if wider:
         values, used = wider.values, np.arange(len(wider.genes))
     else:
         values = Rank().apply(study.values[needed])
     pooled = Features(on_one_footing(values, cache.batches, study.labels), [], np.arange(len(values)))
     return replace(
-        fit_portable(replace(training, features=pooled), used, separation), genes=wider.genes if wider else None
+        fit_portable(replace(training, features=pooled), used, held_out), genes=wider.genes if wider else None
     )
 
 
@@ -169,5 +183,6 @@ def _stand_alone(fitted: Fitted, study: Study, recipe: Recipe, calibration: Cali
         markers=markers,
         digests=digests,
         batches=known,
+        threshold=fitted.threshold,
     )
     return predictor, needed

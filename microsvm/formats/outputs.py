@@ -48,6 +48,22 @@ def check_outputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
                 probe.unlink()
 
 
+@contextmanager
+def output_folder(path: str) -> Iterator[None]:
+    """A folder that is made here goes again if nothing is written to it."""
+    if path in ("", "-") or (os.path.exists(path) and not os.path.isdir(path)):
+        raise UsageError(f"'{path}' is not a folder. Name a folder for the figures.")
+    is_new = not os.path.exists(path)
+    with _naming(path):
+        os.makedirs(path, exist_ok=True)
+    try:
+        check_outputs([os.path.join(path, "captions.tsv")], [])
+        yield
+    finally:
+        if is_new and not os.listdir(path):
+            os.rmdir(path)
+
+
 def write_outputs(outputs: list[tuple[str, Writer]]) -> None:
     """Files are written under other names, and renamed only when all are complete."""
     drafts: list[tuple[Path, str]] = []

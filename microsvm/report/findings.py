@@ -1,7 +1,7 @@
 """What a command found, in a form that the terminal, the JSON summary, a plot and the report all draw on."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ class Grid:
     rows: list[list[str]]
     header: list[str] | None = None
     title: str = ""
+    is_detail: bool = False  # for the report, and not the terminal
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ Block = Grid | Drawing | str
 
 @dataclass(frozen=True)
 class Panel:
-    """A figure, drawn only if it is asked for."""
+    """A figure, drawn only if it is asked for. Drawing it gives the numbers that it shows."""
 
     title: str
     caption: str
@@ -60,6 +61,15 @@ class Panel:
 
 
 @dataclass
+class Page:
+    """About one sample."""
+
+    title: str
+    blocks: list[Block]
+    panels: list[Panel] = field(default_factory=list)
+
+
+@dataclass
 class Findings:
     title: str
     blocks: list[Block] = field(default_factory=list)
@@ -69,10 +79,22 @@ class Findings:
     methods: list[str] = field(default_factory=list)  # sentences
     tables: dict[str, Table] = field(default_factory=dict)  # by the option that asks for each
     digits: int = 6
+    pages: list[Page] = field(default_factory=list)
+    # Adds the columns that say which samples a table of genes was chosen on.
+    selected_on: Callable[[Table], Table] = dict
     # These are filled in at the end of a run.
     command: str = ""
     origins: list[Origin] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def named_panels(self) -> dict[str, Panel]:
+        """Every figure, under a name of its own that suits a file."""
+        named: dict[str, Panel] = {}
+        for panel in [*self.panels, *(panel for page in self.pages for panel in page.panels)]:
+            name = panel.name[:50]
+            named[f"{name}_{len(named) + 1}" if name in named else name] = panel
+        return named
 
     @property
     def layouts(self) -> list[Any]:
@@ -83,6 +105,19 @@ class Findings:
 
 def symbol_column(genes: Genes) -> Table:
     return {"symbol": list(genes.symbols)} if genes.symbols else {}
+
+
+def stacked(parts: Iterable[Table]) -> Table:
+    """Tables with the same columns, one below the other."""
+    table: Table = {}
+    for part in parts:
+        for name, cells in part.items():
+            table.setdefault(name, []).extend(cells.tolist() if hasattr(cells, "tolist") else cells)
+    return table
+
+
+def span(interval: Sequence[float] | None, form: Callable[[float], str] | None = None) -> str:
+    return " to ".join(map(form or percent, interval)) if interval else "-"
 
 
 def percent(share: float | None) -> str:

@@ -67,4 +67,10 @@ def recipe_sentences(recipe: Recipe, class_count: int, listed: int | None = None
         scheme = {"ova": "one-versus-all", "ap": "all-pairs"}[recipe.multiclass]
         genes = ", with genes chosen for each and then pooled" * (recipe.select != "none")
         sentences.append(f"The classes were split into {scheme} problems{genes}.")
+    if recipe.sensitivity:
+        sentences.append(
+            f"The threshold was placed for a sensitivity of {recipe.sensitivity:g}, on scores that were held out "
+            "within "
+            "the training samples."
+        )
     return sentences

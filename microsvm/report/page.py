@@ -14,6 +14,7 @@ from microsvm.version import __version__
 
 MOST_ROWS = 5000
 MOST_GENE_ROWS = 200
+MOST_CLASSES = 4  # that have a column each
 
 
 def report_page(findings: Findings) -> str:
@@ -26,14 +27,19 @@ def report_page(findings: Findings) -> str:
     environment.tests.update(
         grid=lambda block: isinstance(block, Grid), drawing=lambda block: isinstance(block, Drawing)
     )
-    table = {name: cells for name, cells in findings.table.items() if not name.startswith(("score_", "selected_on"))}
+    hidden = ["score_", "selected_on"]
+    hidden += [
+        kind for kind in ("prob_", "mean_") if sum(name.startswith(kind) for name in findings.table) > MOST_CLASSES
+    ]
+    table = {name: cells for name, cells in findings.table.items() if not name.startswith(tuple(hidden))}
     total = len(next(iter(table.values()), ()))
     # With several contrasts, the top of each is of more use than the whole of the first.
     places = np.flatnonzero(table["rank"] <= MOST_GENE_ROWS) if "rank" in table else np.arange(total)
     libraries = [f"{name} {version(name)}" for name in ("scikit-learn", "numpy", "scipy")]
     return environment.get_template("page.html").render(
         findings=findings,
-        figures=[_figure(panel) for panel in findings.panels],
+        figures=map(_figure, findings.panels),
+        pages=[(page, map(_figure, page.panels)) for page in findings.pages],
         header=list(table),
         rows=[[_cell(cells[place]) for cells in table.values()] for place in places[:MOST_ROWS]],
         total=total,

@@ -61,6 +61,8 @@ def as_text(blocks: Sequence[Block], console: "Console | None" = None) -> str:
     console = console or _console(plain=True)
     with console.capture() as capture:
         for block in blocks:
+            if isinstance(block, Grid) and block.is_detail:
+                continue
             console.print()
             if isinstance(block, Drawing):
                 console.print("\n".join(block.lines), soft_wrap=True)

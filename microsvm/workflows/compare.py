@@ -8,12 +8,15 @@ from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome, Thresholds
 from microsvm.engine.validation.comparison import compare_outcomes
-from microsvm.engine.validation.metrics import estimates
+from microsvm.engine.validation.cross_validation import Validation
+from microsvm.engine.validation.folds import Folds, Split
+from microsvm.engine.validation.metrics import auc_gain, estimates
 from microsvm.errors import PlacedError, UsageError
 from microsvm.remarks import log
 from microsvm.report.results.comparison import comparison_findings
 from microsvm.wording import count, some
 from microsvm.workflows.common.calling import call_samples
+from microsvm.workflows.common.clinical import covariates_of, with_covariates
 from microsvm.workflows.common.folding import check_fold_options, make_folding
 from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
@@ -29,33 +32,47 @@ def compare(expression: Matrices, labels: Labels | None = None, **options: Unpac
     """Run classifiers on identical folds or on one test set, and say which differences are more than noise."""
     with Run("compare", CompareOptions, options, expression=expression, labels=labels) as run:
         _check_options(run)
-        thresholds = run.thresholds()
+        thresholds, clinical = run.thresholds(), list(dict.fromkeys(run["covariates"] or ()))
         names = [PANEL_CLASSIFIER] * bool(run["panel"] and not run.flags("classifiers")) + list(run["classifiers"])
-        recipes = [Recipe.of(run.given, classifier=name) for name in dict.fromkeys(names)]
-        job = prepare(run, expression, labels, recipes)
-        study = job.study
+        names = names[:1] if clinical and not run.flags("classifiers") else names
+        job = prepare(run, expression, labels, [Recipe.of(run.given, classifier=name) for name in dict.fromkeys(names)])
+        study, size = job.study, len(job.study.labels)
+        repeats: list[Folds] = []
+        splits: list[list[Split]]
         if run.flags("test"):
             new = read_samples(run["test"], run["test_labels"], run, genes=study.genes.ids, keep_unlabelled=True)
-            outcomes = _on_test_set(job, new, thresholds, run)
-            comparison = compare_outcomes(outcomes, list(map(estimates, outcomes)), [])
-            findings = comparison_findings(
-                study, job.recipes, job.listed, comparison, {"method": "a separate test set"}, thresholds
-            )
+            covariates = covariates_of(clinical, study, new) if clinical else None
+            outcomes, folding = _on_test_set(job, new, thresholds, run), None
+            rows, splits = list(map(estimates, outcomes)), [[(np.arange(size), size + np.arange(len(new.samples)))]]
+        else:
+            folding, covariates = make_folding(run, job), covariates_of(clinical, study) if clinical else None
+            # A few studies could never show a difference, so the test is over their patients.
+            repeats = [] if folding.column else folding.repeats
+            if 0 < (folds := sum(map(len, repeats))) < 10 and (len(job.recipes) > 1 or clinical):
+                log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
+            runs, splits = folding.validate(run, job), [folds.splits() for folds in folding.repeats]
+            outcomes, rows = [one.outcome for one in runs], [one.figures for one in runs]
+        if covariates:
+            outcomes = with_covariates(job, covariates, outcomes, splits)
+            rows = [
+                Validation(runs[0].result, one, folding.column).figures if folding else estimates(one)
+                for one in outcomes
+            ]
+            for row, outcome in zip(rows[1:], outcomes[1:], strict=True):
+                row |= auc_gain(outcome, outcomes[0])
+        design = folding.summary if folding else {"method": "a separate test set"}
+        comparison = compare_outcomes(outcomes, rows, repeats)
+        findings = comparison_findings(study, job.recipes, job.listed, comparison, design, thresholds, clinical)
+        if not folding:
             return job.finish(run, Result(findings), *new.origins)
-        folding = make_folding(run, job)
-        if (folds := sum(map(len, folding.repeats))) < 10 and len(recipes) > 1 and not folding.column:
-            log.warning("With %d folds in all, even a large difference may pass for noise. Add --repeats.", folds)
-        runs = folding.validate(run, job)
-        # A few studies could never show a difference, so the test is over their patients.
-        repeats = [] if folding.column else folding.repeats
-        comparison = compare_outcomes([one.outcome for one in runs], [one.figures for one in runs], repeats)
-        findings = comparison_findings(study, job.recipes, job.listed, comparison, folding.summary, thresholds)
         findings.tables |= folding.tables(run, study)
         return job.finish(run, Result(findings), left_out=folding.column)
 
 
 def _check_options(run: Run) -> None:
     check_fold_options(run)
+    if run["covariates"] and (others := run.flags("sensitivity", "reject_between")):
+        raise UsageError(f"{others[0]} is for one classifier's scores, so it cannot go with --covariates. Use loocv.")
     if not run["classifiers"]:
         raise UsageError(f"--classifiers names none; choose from {', '.join(CLASSIFIERS)}")
     has_test = bool(run.flags("test"))

@@ -160,7 +160,11 @@ def _annotations(columns: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _model(saved: LockedModel) -> dict[str, Any]:
-    facts = {"kind": "model", "format": FORMAT_VERSION, "made by": f"microsvm {saved.microsvm_version}"}
+    facts = {
+        "kind": "model",
+        "format": FORMAT_VERSION if saved.fingerprint else 1,
+        "made by": f"microsvm {saved.microsvm_version}",
+    }
     facts |= model_facts(saved)
     return facts | dict(
         zip(

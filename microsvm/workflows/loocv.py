@@ -6,6 +6,7 @@ from microsvm.engine.training import stand_in
 from microsvm.engine.validation.chance import Chance, shuffled_accuracies
 from microsvm.engine.validation.learning_curve import trace_learning_curve
 from microsvm.errors import UsageError
+from microsvm.report.findings import symbol_column
 from microsvm.report.results import validation as report
 from microsvm.workflows.common.folding import Folding, check_fold_options, make_folding
 from microsvm.workflows.common.inputs import Labels, Matrices
@@ -49,7 +50,8 @@ def loocv(expression: Matrices, labels: Labels | None = None, **options: Unpack[
         if run["panel_curve"]:
             report.add_panel_curve(findings, _panel_curve(run, job, folding), recipe.panel)
         if run["gene_stability"]:
-            findings.tables["gene_stability"] = job.selected_on(report.gene_stability(study, result))
+            symbols = symbol_column(study.genes.take(result.selection_counts()[0]))
+            findings.tables["gene_stability"] = job.selected_on(report.gene_stability(study, result)) | symbols
         if run["sample_stability"]:
             findings.tables["sample_stability"] = report.sample_stability(outcome)
         return job.finish(run, Result(findings), left_out=folding.column)

@@ -1,5 +1,6 @@
 from typing import Unpack
 
+from microsvm.engine.fold_changes import class_means
 from microsvm.engine.permutation.gene_tests import permutation_test
 from microsvm.engine.recipe import Recipe
 from microsvm.errors import UsageError
@@ -31,10 +32,11 @@ def permtest(expression: Matrices, labels: Labels | None = None, **options: Unpa
             remark_on_cap()
         findings = permutation_findings(
             job.study,
+            class_means(job.study, job.recipe, job.everyone.features),
             job.everyone,
             tests,
             job.recipe,
             " and ".join(filter(None, {run["blocks"]: 0, job.recipe.batch: 0})),
+            job.selected_on,
         )
-        findings.table = job.selected_on(findings.table)
         return job.finish(run, Result(findings))

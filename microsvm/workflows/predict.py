@@ -1,18 +1,26 @@
 import os
+from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 
+from microsvm.engine.explanation import Explanation, explain
+from microsvm.engine.model import LockedModel
+from microsvm.engine.study import Genes, Study
+from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.metrics import estimates
 from microsvm.formats.gene_maps import with_symbols
 from microsvm.formats.models.file import read_model
-from microsvm.report.results.calls import prediction_findings
+from microsvm.report.results.calls import FEW_SAMPLES, prediction_findings
+from microsvm.report.results.samples import add_sample_pages, explanation_table
+from microsvm.runtime.memory import require_memory
 from microsvm.workflows.common.calling import call_samples
 from microsvm.workflows.common.inputs import File, Labels, Matrices
-from microsvm.workflows.common.meeting import meet
+from microsvm.workflows.common.meeting import Meeting, meet
 from microsvm.workflows.common.options import PredictOptions
 from microsvm.workflows.common.reading import read_samples
-from microsvm.workflows.common.results import Model, Result
+from microsvm.workflows.common.results import Model, Result, selected_by
 from microsvm.workflows.common.running import Run
 
 
@@ -27,9 +35,44 @@ def predict(
         new = read_samples(expression, labels, run, genes=genes.ids + genes.symbols, keep_unlabelled=True)
         meeting = meet(locked, new, run)
         outcome = call_samples(locked, new, meeting, thresholds, run["positive"])
-        if run["classes"]:  # only now, since the other samples are part of the cohort whatever their labels
-            outcome = outcome.take(np.flatnonzero(outcome.truth >= 0))
+        # Only now, since the other samples are part of the cohort whatever their labels.
+        kept = np.flatnonzero((outcome.truth >= 0) | (not run["classes"]))
+        everyone, outcome = outcome, outcome.take(kept)
         judged = outcome.without_training()
         figures = estimates(judged) if new.classes else None
         findings = prediction_findings(outcome, judged, figures, locked.predictor, meeting.summary)
+        findings.selected_on = partial(selected_by, locked)
+        if run["explain"] or len(kept) <= FEW_SAMPLES:
+            why, genes = _explained(run, locked, meeting, new, everyone)
+            why = replace(why, samples=[why.samples[place] for place in kept])
+            if run["explain"]:
+                findings.tables["explain"] = findings.selected_on(explanation_table(outcome, why, genes))
+            if len(kept) <= FEW_SAMPLES:
+                add_sample_pages(findings, outcome, locked.predictor, meeting.transfer, why, genes)
         return run.finish(Result(findings), [origin, *new.origins])
+
+
+def _explained(
+    run: Run, model: LockedModel, meeting: Meeting, new: Study, outcome: Outcome
+) -> tuple[Explanation, Genes]:
+    """Also the genes that its rows refer to, with any symbols that the model, a map or the file has for them."""
+    matching, is_ruled = meeting.matching, meeting.transfer != "none" and model.predictor.portable
+    genes = with_symbols(model.transfer_genes if is_ruled else model.genes, run.maps)
+    if new.genes.symbols and not genes.symbols:
+        theirs = dict(zip(matching.theirs.tolist(), new.genes.symbols, strict=True)) | {-1: ""}
+        genes = replace(genes, symbols=tuple(theirs[number] for number in matching.ours.tolist()))
+    most = len(genes) if run["explain_genes"] == "all" else min(run["explain_genes"], len(genes))
+    require_memory(
+        100 * most * len(new.samples) * (len(model.classes) + 8), f"explaining {most:,} genes of each sample"
+    )
+    why = explain(
+        model.predictor,
+        matching,
+        new.values,
+        meeting.transfer,
+        meeting.batches,
+        outcome.repeats[0],
+        outcome.positive,
+        most,
+    )
+    return why, genes

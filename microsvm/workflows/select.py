@@ -4,6 +4,7 @@ from typing import Unpack
 import numpy as np
 
 from microsvm.engine.fitting import tune
+from microsvm.engine.fold_changes import class_means
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import SELECTORS, Needs
 from microsvm.engine.selectors.selection import select_genes
@@ -31,6 +32,6 @@ def select(expression: Matrices, labels: Labels | None = None, **options: Unpack
             log.warning("No gene passes the permutation test, so the table is empty.")
         if not selection.converged:
             remark_on_cap()
-        findings = selection_findings(job.study, job.everyone, selection, job.recipe, tuned)
-        findings.table = job.selected_on(findings.table)
+        means = class_means(job.study, job.recipe, job.everyone.features)
+        findings = selection_findings(job.study, means, job.everyone, selection, job.recipe, tuned, job.selected_on)
         return job.finish(run, Result(findings))

@@ -66,6 +66,14 @@ class Classifier:
         """Genes x two-class problems, if the decision values are linear in the genes."""
         return None
 
+    def problem_scheme(self) -> str:
+        """How its classes were split into those problems."""
+        return getattr(self, "scheme", "ova")
+
+    def contributions(self, sample: Floats, label: int) -> Floats | None:
+        """What each gene adds to this class's score, if that is a sum over genes without being linear in them."""
+        return None
+
     def needs_profiles(self) -> bool:
         return self.reads_distances or any(part.needs_profiles() for part in self._parts().values())
 

@@ -1,6 +1,9 @@
-"""scikit-learn's entropy tree, standing in for C4.5. It is kept as arrays, so predicting needs only NumPy."""
+"""scikit-learn's entropy tree, standing in for C4.5, and its random forest. As arrays, they need only NumPy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +17,23 @@ from microsvm.engine.stored import stored
 
 @stored("decision-tree")
 @dataclass(frozen=True)
-class DecisionTree(Classifier):
+class DecisionTrees(Classifier):
     gene: Ints
     threshold: Floats
     below: Ints  # the node to go to; -1 at a leaf
     above: Ints
     shares: Floats  # nodes x classes
+    roots: Ints | None = None  # by default, the first node alone
+
+    @classmethod
+    def of(cls, trees: Sequence[Any], shares: Sequence[Floats]) -> "DecisionTrees":
+        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        gene, threshold, below, above = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("feature", "threshold", "children_left", "children_right")
+        )
+        starts = np.repeat(roots, list(map(len, shares))) * (below >= 0)
+        return cls(gene, threshold, below + starts, above + starts, np.concatenate(shares), roots)
 
     def importance(self, training: Training) -> Floats:
         """A gene counts once for each training sample whose path reads it."""
@@ -27,23 +41,25 @@ class DecisionTree(Classifier):
         return np.bincount(np.concatenate([np.arange(0), *paths[0]]), minlength=len(training.features.genes)) * 1.0
 
     def score(self, queries: Queries) -> Scores:
-        return Scores(2 * self.shares[self._steps(queries.values)[1]] - 1)
+        leaves = self._steps(queries.values)[1]
+        return Scores(2 * reduce(np.add, (self.shares[row] for row in leaves)) / len(leaves) - 1)
 
     def _steps(self, values: Floats) -> tuple[list[Ints], Ints]:
-        """The genes that are read at each depth, and each sample's leaf."""
-        nodes, read = np.zeros(values.shape[1], dtype=np.intp), []
+        """The genes that are read at each depth, and the leaves, as trees x samples."""
+        size, read = values.shape[1], []
+        nodes = np.repeat([0] if self.roots is None else self.roots, size)
         for _ in self.gene:  # a bound on the depth, whatever a model file says
             moving = np.flatnonzero(self.below[nodes] >= 0)
             if not len(moving):
                 break
             at = nodes[moving]
             read.append(self.gene[at])
-            single = values[self.gene[at], moving].astype(np.float32)  # as scikit-learn compares
+            single = values[self.gene[at], moving % size].astype(np.float32)  # as scikit-learn compares
             nodes[moving] = np.where(single <= self.threshold[at], self.below[at], self.above[at])
-        return read, nodes
+        return read, nodes.reshape(-1, size)
 
 
-def fit(training: Training, recipe: Recipe) -> DecisionTree:
+def fit(training: Training, recipe: Recipe) -> DecisionTrees:
     from sklearn.tree import DecisionTreeClassifier
 
     weights = "balanced" if recipe.class_weight == "balanced" else None
@@ -51,7 +67,20 @@ def fit(training: Training, recipe: Recipe) -> DecisionTree:
     tree = learner.fit(training.values.T, training.labels).tree_
     # Laplace's correction, so that a large pure leaf counts for more than a small one.
     counts = tree.value[:, 0] * tree.n_node_samples[:, None] + 1
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    arrays = (tree.feature, tree.threshold, tree.children_left, tree.children_right)
-    gene, threshold, below, above = (array.copy() for array in arrays)
-    return DecisionTree(gene, threshold, below, above, shares)
+    return DecisionTrees.of([tree], [counts / counts.sum(axis=1, keepdims=True)])
+
+
+def fit_forest(training: Training, recipe: Recipe) -> DecisionTrees:
+    """Breiman's. `RandomForestClassifier` spends most of its time on checks and copies, so its trees are grown here."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    values, labels, trees = np.asfortranarray(training.values.T, dtype=np.float32), training.labels, []
+    rng = np.random.RandomState(recipe.seed)
+    # Trees grow until their leaves are pure, so classes are balanced by the draw and not by weights.
+    chances = 1 / np.bincount(labels)[labels] if recipe.class_weight == "balanced" else np.ones(len(labels))
+    learner = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        for draws in rng.multinomial(len(labels), chances / chances.sum(), recipe["trees"]).astype(float):
+            trees.append(learner.fit(values, labels, draws, check_input=False).tree_)
+    return DecisionTrees.of(trees, [tree.value[:, 0] for tree in trees])

@@ -35,7 +35,11 @@ class Discriminant(Classifier):
         biases = log_priors - np.vecdot(weights, offsets) / 2
         products = weights @ offsets.T
         squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        unit = np.sort(squares, axis=1)[:, 1].mean() / 4 + 1e-12
+        return cls.in_units(centre, weights, biases, np.sort(squares, axis=1)[:, 1].mean() / 4 + 1e-12)
+
+    @classmethod
+    def in_units(cls, centre: Floats, weights: Floats, biases: Floats, unit: float) -> "Discriminant":
+        """From each class's log odds."""
         if len(weights) == 2:
             return cls(centre, (weights[1] - weights[0])[:, None] / (2 * unit), np.diff(biases) / (2 * unit))
         return cls(centre, weights.T / unit, (biases - biases.mean()) / unit)

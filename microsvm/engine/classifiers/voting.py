@@ -7,7 +7,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats
 from microsvm.engine.classifiers.base import Classifier, Queries
 from microsvm.engine.moments import signal_to_noise
-from microsvm.engine.multiclass import Scores, combine
+from microsvm.engine.multiclass import Scores, combine, contrast_matrix
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.stored import stored
@@ -23,6 +23,11 @@ class WeightedVoting(Classifier):
 
     def importance(self, training: Training) -> Floats:
         return np.square(self.weights).sum(axis=0)
+
+    def contributions(self, sample: Floats, label: int) -> Floats:
+        votes = self.weights * (sample - self.midpoints)
+        cast = np.abs(votes).sum(axis=1)
+        return contrast_matrix(self.class_count, self.scheme)[:, label] / np.where(cast > 0, cast, 1) @ votes
 
     def score(self, queries: Queries) -> Scores:
         strengths = []

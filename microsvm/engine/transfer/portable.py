@@ -7,10 +7,12 @@ import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, submatrix
 from microsvm.engine.multiclass import Scores
-from microsvm.engine.preprocessing.features import Features, Training
+from microsvm.engine.preprocessing.features import Training
+from microsvm.engine.preprocessing.views import Features
 from microsvm.engine.stored import stored
 from microsvm.engine.study import Genes
 from microsvm.engine.transfer.separation import Separation
+from microsvm.engine.trust.record import HeldOut
 from microsvm.engine.validation.folds import Split
 
 AXES = 5  # of variation within the classes, such as a biopsy's share of stroma
@@ -73,20 +75,24 @@ class Portable:
     summary: ClassSummary  # of every gene that the model needs, or of `genes`
     used: Ints  # those that the classifier reads
     directions: Floats  # problems x used genes
-    separation: Separation
+    held_out: HeldOut
     genes: Genes | None = None  # for a model of several files: all that any of them has
 
+    @property
+    def separation(self) -> Separation:
+        return Separation.of(self.held_out.by_class, self.held_out.labels)
 
-def fit_portable(ranks: Training, used: Ints, separation: Separation) -> Portable:
+
+def fit_portable(ranks: Training, used: Ints, held_out: HeldOut) -> Portable:
     summary = ClassSummary.of(ranks)
     return Portable(
-        summary, used, _directions(replace(ranks, features=ranks.features.keep(used)), summary.take(used)), separation
+        summary, used, _directions(replace(ranks, features=ranks.features.keep(used)), summary.take(used)), held_out
     )
 
 
-def held_out_separation(
+def held_out_by_rule(
     ranks: Training, used: Ints, splits: Sequence[Split], ranks_in_fold: Callable[[int], Features | None]
-) -> Separation:
+) -> HeldOut:
     """Where genes were chosen, `ranks_in_fold` has those that each fold chose by itself."""
     some, parts = ranks.features.keep(used[:: len(used) // MOST_GENES + 1]), []
     for fold, (inside, outside) in enumerate(splits):
@@ -96,7 +102,7 @@ def held_out_separation(
         weights, centres = linear_rule(summary, _directions(training, summary))
         decisions = (weights @ training.features.values[:, outside]).T - np.vecdot(weights, centres)
         parts.append((outside, as_scores(decisions).among(present, ranks.class_count)))
-    return Separation.of(Scores.gather(parts, len(ranks.labels)).by_class, ranks.labels)
+    return HeldOut.of(Scores.gather(parts, len(ranks.labels)).by_class, ranks.labels)
 
 
 def as_scores(decisions: Floats) -> Scores:

@@ -1,6 +1,7 @@
 """Scoring samples by their ranks over the genes that they share with a model."""
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from microsvm.engine.transfer.cohort import cohort_shifts
 from microsvm.engine.transfer.portable import ClassSummary, Portable, as_scores, linear_rule
 from microsvm.engine.trust.calls import LEAST_OBSERVED, Calls
 from microsvm.engine.trust.confidence import softmax
+from microsvm.engine.trust.operating_point import threshold_for
 from microsvm.engine.trust.outliers import constant_samples
 
 # A call needs one of these: so many genes, with such a share of the model's weight.
@@ -24,6 +26,35 @@ PLATFORM_VARIANCE = 0.1
 SUREST = 0.99  # even the clearest calls are wrong about this often
 
 
+class Terms(NamedTuple):
+    """Of the transfer rule, over the shared genes that the classifier reads."""
+
+    classes: ClassSummary
+    weights: Floats  # problems x genes
+    residuals: Floats  # genes x samples
+    missing: Mask
+
+
+def transferred_terms(model: Portable, matching: Matching, values: Floats) -> Terms:
+    shared = matching.their_values(values)
+    summary, read, directions = _on_shared_genes(model, matching)
+    own = summary.take(read)
+    if not len(read):
+        return Terms(own, directions, shared[read], np.isnan(shared[read]))
+    return Terms(
+        own, linear_rule(own, directions)[0], _against_profile(shared, summary)[2][read], np.isnan(shared[read])
+    )
+
+
+def transferred_threshold(model: Portable, sensitivity: float, positive: int) -> float:
+    """From the rule's own held-out scores, and lower by what another platform adds to their spread."""
+    held_out, spread = model.held_out, model.separation.spread[positive]
+    own = threshold_for(
+        sensitivity, held_out.by_class[:, positive], held_out.labels == positive, np.arange(len(held_out.labels))
+    )
+    return own - NormalDist().inv_cdf(sensitivity) * float(np.sqrt(spread**2 + PLATFORM_VARIANCE) - spread)
+
+
 def transferred_calls(model: Portable, matching: Matching, values: Floats, *, with_cohort: bool) -> Calls:
     """`values` has the rows of the new file."""
     shared = matching.their_values(values)
@@ -33,7 +64,7 @@ def transferred_calls(model: Portable, matching: Matching, values: Floats, *, wi
         return Calls(Scores(nothing, observed=nothing[:, 0]), softmax(nothing))
     own = summary.take(read)
     weights, centres = linear_rule(own, directions)
-    slopes, fitted, residuals = _against_profile(Quantile(_training_scale(summary)).apply(shared), summary.profile)
+    slopes, fitted, residuals = _against_profile(shared, summary)
     decisions = (weights @ (fitted + residuals)[read]).T - np.vecdot(weights, centres)
     by_class = as_scores(decisions + slopes[:, None] * _size_bias(own, weights, directions)).by_class
     # What each score would be if the sample's departures from the mean profile were noise.
@@ -84,8 +115,9 @@ def _training_scale(summary: ClassSummary) -> Floats:
     return pooled.reshape(len(summary.variance), -1).mean(axis=1)
 
 
-def _against_profile(ranks: Floats, profile: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each sample's line on the mean profile: its slope, its values and the residuals, which are 0 in a gap."""
+def _against_profile(shared: Floats, summary: ClassSummary) -> tuple[Floats, Floats, Floats]:
+    """The line of each sample's ranks on the mean profile: its slope, values and residuals, which are 0 in a gap."""
+    ranks, profile = Quantile(_training_scale(summary)).apply(shared), summary.profile
     is_seen = ~np.isnan(ranks) if has_gaps(ranks) else np.ones((len(ranks), 1), dtype=bool)
     ranks, count = np.nan_to_num(ranks), np.maximum(is_seen.sum(axis=0), 1)
     centred = profile[:, None] - profile @ is_seen / count

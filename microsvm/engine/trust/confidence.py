@@ -1,6 +1,6 @@
 """From scores to probabilities. A call's confidence is the probability of its predicted class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,8 @@ MOST_REFITS = 40
 OFFSET_PENALTY = 0.3
 # The likelihood ratio statistic that cross-validated scores of noise often reach.
 NOISE_GAIN = 2.0
+# The doubt that a sample is of any known class takes at most this from its confidence.
+MOST_DOUBT = 0.25
 
 
 @stored("calibration")
@@ -22,9 +24,18 @@ class Calibration:
 
     slope: float
     offsets: Floats
+    # With several classes, a sample that suits none can still suit one far better than the others. This tells a
+    # class's own scores from those of a best rival, which is what a sample of an unknown class has for its highest.
+    membership: "Calibration | None" = None
 
     def __call__(self, scores: Scores) -> Floats:
-        return softmax(self.slope * _evidence(scores) + self.offsets)
+        probabilities = softmax(self.slope * _evidence(scores) + self.offsets)
+        if self.membership is None:
+            return probabilities
+        doubt = self.membership(Scores(np.outer(scores.by_class.max(axis=1), [-1, 1])))[:, :1]
+        cap, even = 1 - doubt / (1 + doubt * (1 / MOST_DOUBT - 1)), 1 / len(self.offsets)
+        highest = np.maximum(probabilities.max(axis=1, keepdims=True), cap)
+        return even + (probabilities - even) * (cap - even) / (highest - even)
 
 
 @stored("lead-calibration")
@@ -47,23 +58,33 @@ def guess(class_count: int) -> Calibration:
 
 def calibrate(scores: Scores, labels: Ints) -> Calibration:
     """Fit to scores of samples that were held out of training."""
-    return _fit(_evidence(scores), labels, None)
+    return _fit_all(_evidence(scores), labels, None)
 
 
 def held_out_probabilities(scores: Scores, labels: Ints, groups: Ints) -> Floats:
     """Each sample's probabilities, from a calibration on other groups' held-out scores."""
     evidence = _evidence(scores)
-    overall = _fit(evidence, labels, None)
+    overall = _fit_all(evidence, labels, None)
     parts = renumber(groups) % MOST_REFITS
     probabilities = np.empty(evidence.shape)
     for part in range(int(parts.max()) + 1):
         others = parts != part
-        probabilities[~others] = _fit(evidence[others], labels[others], overall)(scores.take(~others))
+        probabilities[~others] = _fit_all(evidence[others], labels[others], overall)(scores.take(~others))
     return probabilities
 
 
 def _evidence(scores: Scores) -> Floats:
     return scores.by_class if scores.observed is None else scores.by_class * scores.observed[:, None]
+
+
+def _fit_all(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibration:
+    calibration = _fit(evidence, labels, start)
+    if evidence.shape[1] == 2 or not calibration.slope:
+        return calibration
+    is_own = labels[:, None] == np.arange(evidence.shape[1])
+    both = np.concatenate([evidence[is_own], evidence.max(axis=1, where=~is_own, initial=-np.inf)])
+    membership = _fit(np.outer(both, [-1, 1]), np.repeat([1, 0], len(labels)), start and start.membership)
+    return replace(calibration, membership=membership)
 
 
 def _fit(evidence: Floats, labels: Ints, start: Calibration | None) -> Calibration:

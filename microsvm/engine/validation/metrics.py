@@ -8,6 +8,15 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.preprocessing.ranks import doubled_ranks
 from microsvm.engine.trust.calls import Outcome
+from microsvm.engine.validation.intervals import (
+    Interval,
+    auc_influence,
+    mean_share_interval,
+    normal_interval,
+    patients_in,
+    share_interval,
+    widened_at_ends,
+)
 
 CONFIDENT = 0.9
 # Cross-validated calls are not independent, since each sample trains the others' models. Their variance runs from
@@ -23,9 +32,15 @@ def estimates(outcome: Outcome) -> dict[str, Any]:
     size = len(outcome.classes)
     cells = (truth * size + outcome.predicted[:, known]).ravel()
     confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
-    by_class = {name: _class_estimates(confusion, label, truth) for label, name in enumerate(outcome.classes)}
-    high = outcome.is_high_tier
-    inflation = FOLD_INFLATION if outcome.is_cross_validated else 1
+    inflation, patients, high = _inflation(outcome), outcome.samples.patients[known], outcome.is_high_tier
+    by_class = {
+        name: _class_estimates(outcome.predicted[:, known] == label, truth == label, patients, inflation)
+        for label, name in enumerate(outcome.classes)
+    }
+    present = np.unique(truth)
+    recalls = np.array([by_class[outcome.classes[label]]["sensitivity"] for label in present])
+    sizes = np.array([patients_in(patients[truth == label]) for label in present]) / inflation
+    area = _mean_auc(outcome, known, outcome.comparable)
     return {
         "samples": len(truth),
         "repeats": len(correct),
@@ -35,9 +50,12 @@ def estimates(outcome: Outcome) -> dict[str, Any]:
         "binomial_interval": accuracy_interval(float(correct.mean()), outcome.samples.patients[known]),
         "baseline_accuracy": float(np.bincount(truth).max() / len(truth)),
         "balanced_accuracy": balanced_accuracy(correct, truth),
-        "auc": _mean_auc(outcome, known, outcome.comparable),
+        "balanced_accuracy_interval": mean_share_interval(recalls, sizes),
+        "auc": area,
+        **_auc_intervals(outcome, area),
         "auc_pooled": _mean_auc(outcome, known, None),
         "brier": float(np.mean((confidence - correct) ** 2)),
+        "log_loss": _log_loss(outcome, known),
         "coverage": float(called.mean()),
         "called_accuracy": _share_and_accuracy(called, correct)["accuracy"],
         "confident": {"threshold": CONFIDENT, **_share_and_accuracy(confidence >= CONFIDENT, correct)},
@@ -73,6 +91,12 @@ def estimates_by_batch(outcome: Outcome, column: str) -> dict[str, Any]:
     }
 
 
+def _log_loss(outcome: Outcome, known: Mask) -> float | None:
+    places = np.flatnonzero(known & (outcome.truth < len(outcome.known_classes)))
+    chances = np.array([calls.probabilities[places, outcome.truth[places]] for calls in outcome.repeats])
+    return float(-np.log(np.maximum(chances, 1e-15)).mean()) if len(places) else None
+
+
 def balanced_accuracy(correct: Mask, truth: Ints) -> float:
     """For repeats x samples, the mean over classes of the share that is right."""
     sizes = np.bincount(truth)
@@ -80,16 +104,48 @@ def balanced_accuracy(correct: Mask, truth: Ints) -> float:
 
 
 def accuracy_interval(accuracy: float, groups: Ints, inflation: float = 1) -> tuple[float, float]:
-    """The 95% Clopper-Pearson interval. A group counts as one patient, and repeats add none."""
-    from scipy.special import betaincinv
+    return share_interval(accuracy, patients_in(groups) / inflation)
 
-    sizes = np.bincount(groups)
-    patients = sizes.sum() ** 2 / (sizes**2).sum() / inflation  # Kish's effective number, for groups of unequal size
-    right, wrong = accuracy * patients, (1 - accuracy) * patients
-    return (
-        float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
-        float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
-    )
+
+def _inflation(outcome: Outcome) -> float:
+    return FOLD_INFLATION if outcome.is_cross_validated else 1
+
+
+def _mean_influence(outcome: Outcome) -> tuple[Floats, list[tuple[float, float]]]:
+    """Of the samples with a class, on the mean AUC; and the patients on the two sides of each AUC in it."""
+    known = outcome.truth >= 0
+    truth, groups = outcome.truth[known], outcome.samples.patients[known]
+    count = len(outcome.known_classes)
+    labels = [label for label in range(count) if 0 < np.count_nonzero(truth == label) < len(truth)]
+    influence = [
+        auc_influence(calls.scores.by_class[known, label], truth == label, groups)
+        for label in labels
+        for calls in outcome.repeats
+    ]
+    sides = [(patients_in(groups[truth == label]), patients_in(groups[truth != label])) for label in labels]
+    return np.mean(influence, axis=0), sides[: 1 if count == 2 else None]
+
+
+def _auc_intervals(outcome: Outcome, area: float | None) -> dict[str, Interval | None]:
+    if area is None:
+        return {"auc_interval": None, "auc_delong_interval": None}
+    (influence, sides), inflation = _mean_influence(outcome), _inflation(outcome)
+    low, high = normal_interval(area, influence, outcome.samples.patients[outcome.truth >= 0], inflation)
+    return {
+        "auc_interval": widened_at_ends(area, (low, high), [(m / inflation, n / inflation) for m, n in sides]),
+        "auc_delong_interval": (max(low, 0), min(high, 1)),
+    }
+
+
+def auc_gain(better: Outcome, plain: Outcome) -> dict[str, Any]:
+    """Between two classifiers of the same samples."""
+    known = plain.truth >= 0
+    first, second = (_mean_auc(outcome, known, outcome.comparable) for outcome in (better, plain))
+    if first is None or second is None:
+        return {"auc_gain": None, "auc_gain_interval": None}
+    influence = _mean_influence(better)[0] - _mean_influence(plain)[0]
+    low, high = normal_interval(first - second, influence, plain.samples.patients[known], _inflation(plain))
+    return {"auc_gain": first - second, "auc_gain_interval": (max(low, -1), min(high, 1))}
 
 
 def auc(scores: Floats, positive: Mask) -> float | None:
@@ -116,17 +172,15 @@ def _mean_auc(outcome: Outcome, known: Mask, comparable: list[Ints] | None) -> f
     return float(np.mean(by_class)) if by_class else None
 
 
-def _class_estimates(confusion: Ints, label: int, truth: Ints) -> dict[str, Any]:
-    hits, members, guesses = confusion[label, label], confusion[label].sum(), confusion[:, label].sum()
-    rejections = confusion.sum() - members - guesses + hits
-    return {
-        "samples": int(np.count_nonzero(truth == label)),
-        "errors": int(members - hits),
-        "sensitivity": _ratio(hits, members),
-        "specificity": _ratio(rejections, confusion.sum() - members),
-        "ppv": _ratio(hits, guesses),
-        "npv": _ratio(rejections, confusion.sum() - guesses),
-    }
+def _class_estimates(is_guessed: Mask, is_member: Mask, groups: Ints, inflation: float) -> dict[str, Any]:
+    """`is_guessed` is repeats x samples."""
+    agrees, members = is_guessed == is_member, np.broadcast_to(is_member, is_guessed.shape)
+    figures: dict[str, Any] = {"samples": int(is_member.sum()), "errors": int((members & ~is_guessed).sum())}
+    for name, among in {"sensitivity": members, "specificity": ~members, "ppv": is_guessed, "npv": ~is_guessed}.items():
+        rate = figures[name] = _ratio(agrees[among].sum(), among.sum())
+        patients = float(np.mean([patients_in(groups[row]) for row in among])) / inflation
+        figures[f"{name}_interval"] = None if rate is None else share_interval(rate, patients)
+    return figures
 
 
 def _share_and_accuracy(chosen: Mask, correct: Mask) -> dict[str, float | None]:

@@ -33,12 +33,12 @@ class _Newer(DataError):
 
 
 def write_model(saved: LockedModel, stream: IO[bytes]) -> None:
-    arrays: dict[str, bytes] = {}
+    arrays: dict[bytes, str] = {}  # equal ones are kept once
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": _encode(saved, arrays)}
     # Made in memory and not compressed, so that the bytes are the same in a file, a pipe and any zlib.
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in {DOCUMENT: orjson.dumps(document), **arrays}.items():
+        for data, name in [(orjson.dumps(document), DOCUMENT), *arrays.items()]:
             member = zipfile.ZipInfo(name)  # dated 1980
             member.create_system, member.external_attr = 3, 0o644 << 16
             archive.writestr(member, data)
@@ -133,10 +133,10 @@ def _try_out(saved: LockedModel) -> None:
         raise ValueError("its parts do not fit together")
 
 
-def _encode(value: Any, arrays: dict[str, bytes]) -> Any:
+def _encode(value: Any, arrays: dict[bytes, str]) -> Any:
     if isinstance(value, np.ndarray):
-        name, dtype = f"arrays/{len(arrays)}", _DTYPES[value.dtype.kind]
-        arrays[name] = value.astype(dtype, copy=False).tobytes()
+        dtype = _DTYPES[value.dtype.kind]
+        name = arrays.setdefault(value.astype(dtype, copy=False).tobytes(), f"arrays/{len(arrays)}")
         return {"array": name, "dtype": dtype, "shape": value.shape}
     if is_dataclass(value):
         parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from microsvm.engine.arrays import Ints
-from microsvm.report.findings import Panel
+from microsvm.report.findings import Panel, Table
 
 # From Okabe and Ito's palette for colour-blind readers. Shape or a label always says the same as colour.
 BLUE, ORANGE, VERMILION, GREEN, GREY = "#0072B2", "#E69F00", "#D55E00", "#009E73", "#666666"
@@ -29,9 +29,12 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "svg.hashsalt": "microsvm",
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, for editing
 }
 UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 DOTS_PER_INCH = 150
+PRINT_DOTS_PER_INCH = 300
+MOST_PANELS = 20  # in one figure
 
 
 @contextmanager
@@ -48,20 +51,25 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def draw(panel: Panel) -> Any:
+def draw(panel: Panel) -> tuple[Any, Table]:
+    """The figure, and its numbers."""
     with _styled():
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(5.2, 4.2), layout="constrained")
-        panel.draw(figure)
-    return figure
+        numbers = panel.draw(figure)
+    return figure, panel.numbers() if panel.numbers else numbers or {}
+
+
+def as_bytes(figure: Any, kind: str, dots_per_inch: int = DOTS_PER_INCH) -> bytes:
+    buffer = io.BytesIO()
+    with _styled():
+        figure.savefig(buffer, format=kind, dpi=dots_per_inch, metadata=UNDATED[kind])
+    return buffer.getvalue()
 
 
 def render(panel: Panel, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    with _styled():
-        draw(panel).savefig(buffer, format=kind, dpi=DOTS_PER_INCH, metadata=UNDATED[kind])
-    return buffer.getvalue()
+    return as_bytes(draw(panel)[0], kind)
 
 
 def shorten(name: str, width: int = 26) -> str:
@@ -95,6 +103,14 @@ def small_panels(figure: Any, count: int) -> list[Any]:
     rows = max(1, -(-count // columns))
     if count > 1:
         figure.set_size_inches(max(5.2, 1.75 * columns + 0.5), 3.1 if count == 2 else 1.85 * rows + 0.5)
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def panel_grid(figure: Any, count: int, size: tuple[float, float] = (8, 3.8)) -> list[Any]:
+    """Larger axes, in rows of up to four. `size` is that of a figure with one."""
+    columns = min(count, 4)
+    rows = -(-count // columns)
+    figure.set_size_inches(size if count == 1 else (max(8, 2.5 * columns), 3.8 if rows == 1 else 2.2 * rows + 0.8))
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 

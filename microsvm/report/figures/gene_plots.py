@@ -1,69 +1,93 @@
 """Figures about genes."""
 
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.preprocessing.steps import apply_steps
 from microsvm.engine.study import Study
-from microsvm.report.figures.canvas import BLUE, GREY, VERMILION, shorten_all
+from microsvm.engine.svm.kernels import squared_distances
+from microsvm.report.figures.canvas import BLUE, GREY, MOST_PANELS, VERMILION, panel_grid, shorten, shorten_all
+from microsvm.report.figures.marks import clustered, draw_tracks, name_points
+from microsvm.report.findings import Table, stacked, symbol_column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_NAMED = 120  # samples
 
-def heatmap(study: Study, genes: Ints, figure: "Figure") -> None:
+
+def heatmap(study: Study, genes: Ints, tracks: Mapping[str, Sequence[str]], figure: "Figure") -> Table:
     if not len(genes):
         figure.text(0.5, 0.5, "No gene was selected", ha="center")
-        return
-    columns = study.input_order[np.argsort(study.labels[study.input_order], kind="stable")]
+        return {"gene": []}
     # Ranks across samples put raw and logged data on one colour scale, whatever the outliers.
     values = apply_steps([Rank()], study.values[genes].T).T
-    means = np.array(
-        [np.nan_to_num(values[:, study.labels == label]).mean(axis=1) for label in range(len(study.classes))]
+    filled = np.nan_to_num(values)
+    rows, columns = (clustered(np.sqrt(squared_distances(part)), "ward") for part in (filled.T, filled))
+    values, shown = values[np.ix_(rows, columns)], study.genes.take(genes[rows])
+    names = [study.samples.names[place] for place in columns]
+    short = shorten_all(names, 16) if len(names) <= MOST_NAMED else []
+    height = 0.16 * max(len(genes), 14)
+    figure.set_size_inches(max(8.5, 3.6 + 0.085 * len(short)), height + 1.1 + 0.05 * max(map(len, short), default=0))
+    top, axes = figure.subplots(2, sharex=True, height_ratios=[0.17 * len(tracks), height])
+    image = axes.imshow(values, cmap="RdBu_r", vmin=-2.2, vmax=2.2, aspect="auto", interpolation="nearest")
+    draw_tracks(top, {heading: [cells[place] for place in columns] for heading, cells in tracks.items()})
+    axes.set_xticks(range(len(short)), short, rotation=90, fontsize=7 if len(short) <= 50 else 5.5)
+    axes.set_yticks(range(len(genes)), shorten_all(shown.labels), fontsize=8)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.set_xlabel("" if short else f"{len(names):,} samples")
+    figure.colorbar(
+        image, ax=axes, shrink=min(1, 1.8 / height), aspect=14, anchor=(0, 0), label="Rank among samples (z)"
     )
-    rows = np.argsort(means.argmax(axis=0), kind="stable")
-    sizes = np.bincount(study.labels)
-    widths = np.maximum(sizes / sizes.sum(), min(0.035, 1 / len(sizes)))  # room for a small class's name
-    edges = np.cumsum([0, *np.repeat(widths / sizes, sizes)])
-    names = shorten_all(study.classes, 22)
-    is_upright = max(map(len, names)) * 0.018 > widths.min()
-    figure.set_size_inches(
-        max(8, 2.5 + 0.2 * len(sizes)),
-        1.2 + 0.17 * max(len(genes), 10) + is_upright * 0.08 * max(map(len, names)),
+    headings = [f"{name} " if name in ("gene", "symbol") else name for name in names]
+    return {"gene": shown.ids} | symbol_column(shown) | dict(zip(headings, values.T, strict=True))
+
+
+class Volcano(NamedTuple):
+    """Of one contrast, with the best gene first."""
+
+    title: str
+    genes: Ints  # rows of the study
+    changes: Floats
+    heights: Floats
+    is_marked: Mask
+
+
+def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, figure: "Figure") -> Table:
+    shown = parts[:MOST_PANELS]
+    grid, is_one = panel_grid(figure, len(shown), (6.4, 5)), len(shown) == 1
+    for axes, part in zip(grid, shown, strict=True):
+        for chosen, colour, label in ((~part.is_marked, "#bbbbbb", None), (part.is_marked, VERMILION, marked)):
+            if chosen.any():
+                x, y = part.changes[chosen], part.heights[chosen]
+                axes.plot(x, y, ".", color=colour, markersize=4.5 if is_one else 2.5, rasterized=True, label=label)
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        axes.margins(0.12)
+        axes.set_title(shorten(part.title, 60 if is_one else 26), fontsize=10 if is_one else 9)
+        best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[: 12 if is_one else 3]
+        name_points(axes, part.changes[best], part.heights[best], study.genes.take(part.genes[best]).labels)
+    if handles := next(filter(None, (axes.get_legend_handles_labels()[0] for axes in grid)), None):
+        figure.legend(handles=handles, loc="outside upper center", markerscale=2)
+    figure.supxlabel("log2 fold change", fontsize=10)
+    figure.supylabel(height, fontsize=10)
+    return stacked(
+        {"contrast": [part.title] * len(part.genes), "gene": (genes := study.genes.take(part.genes)).ids}
+        | symbol_column(genes)
+        | {"log2fc": part.changes, "height": part.heights, "marked": part.is_marked}
+        for part in shown
     )
-    axes = figure.subplots()
-    mesh = axes.pcolormesh(
-        edges,
-        np.arange(len(genes) + 1),
-        values[np.ix_(rows, columns)],
-        cmap="RdBu_r",
-        vmin=-2.2,
-        vmax=2.2,
-        rasterized=True,
-    )
-    for edge in np.cumsum(widths)[:-1]:
-        axes.axvline(edge, color="black", linewidth=1)
-    axes.set_xticks(np.cumsum(widths) - widths / 2, names, rotation=90 * is_upright, fontsize=9)
-    axes.set_yticks(
-        np.arange(len(genes)) + 0.5, shorten_all([study.genes.ids[gene] for gene in genes[rows]]), fontsize=8
-    )
-    axes.invert_yaxis()
-    figure.colorbar(mesh, shrink=min(1, 14 / len(genes)), aspect=14, label="Rank among samples (z)")
 
 
 def permutation_curves(
     classes: Sequence[str], curves: list[list[Floats]], crossings: list[int], statistic: str, figure: "Figure"
-) -> None:
+) -> Table:
     """The chapter's Figure 9.7, for the genes that are higher in each class."""
-    columns = min(len(classes), 4)
-    rows = math.ceil(len(classes) / columns)
-    figure.set_size_inches(max(8, 2.3 * columns), 3.8 if rows == 1 else 2.1 * rows + 0.8)
-    grid = figure.subplots(rows, columns, squeeze=False).ravel()
+    grid = panel_grid(figure, min(len(classes), MOST_PANELS))
     styles = [
         ("observed", BLUE, "-"),
         ("1% of shuffles", GREY, ":"),
@@ -71,7 +95,7 @@ def permutation_curves(
         ("50%", GREY, "-."),
     ]
     for axes, name, lines, crossing in zip(
-        grid, shorten_all(classes, 14 if columns > 2 else 30), curves, crossings, strict=False
+        grid, shorten_all(classes, 14 if len(grid) > 2 else 30), curves, crossings, strict=False
     ):
         for line, (label, colour, dashes) in zip(lines, styles, strict=True):
             axes.plot(
@@ -88,8 +112,11 @@ def permutation_curves(
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
         axes.set_title(f"Higher in {name}\n{crossing:,} above the 5% curve", fontsize=9)
-    for axes in grid[len(classes) :]:
-        axes.set_axis_off()
     figure.supxlabel("Rank of the gene", fontsize=10)
     figure.supylabel(statistic, fontsize=10)
     figure.legend(loc="outside upper center", ncols=4)
+    return stacked(
+        {"class": [name] * len(lines[0]), "rank": np.arange(1, len(lines[0]) + 1)}
+        | dict(zip(("observed", "perm_1", "perm_5", "perm_50"), lines, strict=True))
+        for name, lines in zip(classes[:MOST_PANELS], curves, strict=False)
+    )

@@ -11,11 +11,12 @@ from microsvm.report.figures.canvas import STYLES, few_groups, shorten, shorten_
 MOST_NAMES = 15
 
 
-def name_points(axes: Any, x: Floats, y: Floats, names: Sequence[str]) -> None:
+def name_points(axes: Any, x: Floats | Ints, y: Floats, names: Sequence[str]) -> None:
     """The first few, each in the nearest place that is still free. Call it once the limits are settled."""
     axes.autoscale_view()
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    width, height = axes.figure.get_size_inches() * 72 * 0.8
+    rows, columns = axes.get_gridspec().get_geometry()
+    width, height = axes.figure.get_size_inches() * 72 * 0.8 / (columns, rows)
     to_shares = axes.transData + axes.transAxes.inverted()
     taken: list[tuple[float, float, float]] = []
     for point, name in zip(zip(x, y, strict=True), shorten_all(names[:MOST_NAMES], 18), strict=False):
@@ -50,13 +51,13 @@ def categories(cells: Sequence[str]) -> tuple[list[str], Ints]:
     return shown, places[codes]
 
 
-def clustered(distances: Floats) -> Ints:
-    """The order of the leaves under average linkage."""
+def clustered(distances: Floats, method: str = "average") -> Ints:
+    """The order of the leaves."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     if len(distances) < 3:
         return np.arange(len(distances))
-    return leaves_list(linkage(np.maximum(distances[np.triu_indices(len(distances), 1)], 0), "average"))
+    return leaves_list(linkage(np.maximum(distances[np.triu_indices(len(distances), 1)], 0), method))
 
 
 def draw_tracks(axes: Any, tracks: Mapping[str, Sequence[str]]) -> None:

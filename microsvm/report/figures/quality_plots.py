@@ -9,6 +9,7 @@ from microsvm.engine.arrays import Floats
 from microsvm.engine.trust.quality import Quality
 from microsvm.report.figures.canvas import BLUE, STYLES, VERMILION, shorten, shorten_all
 from microsvm.report.figures.marks import categories, clustered, draw_tracks, name_points
+from microsvm.report.findings import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 MOST_MAPPED = 1000
 
 
-def components(quality: Quality, names: list[str], heading: str, column: Floats | list[str], figure: "Figure") -> None:
+def components(quality: Quality, names: list[str], heading: str, column: Floats | list[str], figure: "Figure") -> Table:
     figure.set_size_inches(5.4, 4.6)
     axes, (x, y), size = figure.subplots(), quality.components.T[:2], 34 if len(names) <= 150 else 10
     if isinstance(column, np.ndarray):
@@ -34,14 +35,16 @@ def components(quality: Quality, names: list[str], heading: str, column: Floats 
             figure.legend(loc="outside upper center", ncols=4, title=shorten(heading), fontsize=9)
     _mark(axes, quality, names, x, y, size)
     axes.set(xlabel=f"PC1 ({quality.shares[0]:.0%})", ylabel=f"PC2 ({quality.shares[1]:.0%})")
+    return {"sample": names, "pc1": x, "pc2": y, "colour": column}
 
 
-def arrays(quality: Quality, names: list[str], measure: str, sizes: Floats, figure: "Figure") -> None:
+def arrays(quality: Quality, names: list[str], measure: str, sizes: Floats, figure: "Figure") -> Table:
     figure.set_size_inches(5.4, 4.2)
     axes, size = figure.subplots(), 34 if len(names) <= 150 else 10
     axes.scatter(sizes, quality.likeness, size, BLUE, alpha=0.7, linewidths=0)
     axes.set(xlabel="Reads" if measure == "depth" else "Median value", ylabel="Likeness to the nearest others")
     _mark(axes, quality, names, np.nan_to_num(sizes), quality.likeness, size)
+    return {"sample": names, measure: sizes, "likeness": quality.likeness}
 
 
 def _mark(axes: Any, quality: Quality, names: list[str], x: Floats, y: Floats, size: int) -> None:
@@ -52,7 +55,7 @@ def _mark(axes: Any, quality: Quality, names: list[str], x: Floats, y: Floats, s
     name_points(axes, x[places], y[places], [names[place] for place in places])
 
 
-def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequence[str]], figure: "Figure") -> None:
+def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequence[str]], figure: "Figure") -> Table:
     shown = np.flatnonzero(quality.is_flagged | (np.arange(len(names)) % -(-len(names) // MOST_MAPPED) == 0))
     shown = shown[clustered(1 - quality.correlations[np.ix_(shown, shown)])]
     matrix = quality.correlations[np.ix_(shown, shown)]
@@ -82,9 +85,11 @@ def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequen
     for row, label in zip(ticks, axes.get_yticklabels(), strict=True):
         label.set_color(VERMILION if is_flagged[row] else "black")
     axes.set(xticks=[], xlabel=f"{len(shown):,} samples")
+    ordered = [names[place] for place in shown]
+    return {"sample": ordered} | {f"with_{name}": column for name, column in zip(ordered, matrix, strict=True)}
 
 
-def links(shares: Mapping[str, Floats], headings: list[str], figure: "Figure") -> None:
+def links(shares: Mapping[str, Floats], headings: list[str], figure: "Figure") -> Table:
     matrix = np.array(list(shares.values()))
     figure.set_size_inches(5.4, 0.9 + 0.32 * len(matrix))
     axes = figure.subplots()
@@ -101,3 +106,4 @@ def links(shares: Mapping[str, Floats], headings: list[str], figure: "Figure") -
         )
     axes.set_xticks(range(len(headings)), [heading.replace(" ", "\n") for heading in headings], fontsize=9)
     axes.set_yticks(range(len(matrix)), shorten_all(list(shares), 22))
+    return {"column": list(shares)} | dict(zip(headings, matrix.T, strict=True))

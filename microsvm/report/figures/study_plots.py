@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def distributions(before: Floats, after: Floats, samples: list[str], figure: "Figure") -> None:
+def distributions(before: Floats, after: Floats, samples: list[str], figure: "Figure") -> Table:
+    numbers: Table = {"sample": samples}
     is_named = len(samples) <= MOST_NAMED
     figure.set_size_inches(8, 6.2 if is_named else 5)
     places = np.arange(1, len(samples) + 1)
@@ -51,10 +52,21 @@ def distributions(before: Floats, after: Floats, samples: list[str], figure: "Fi
             )
         axes.plot(x, _bars(p50, half), color="black", linewidth=1, label="median" if title == "After" else None)
         axes.set_ylabel(title)
+        shown = {"p5": p5, "p25": p25, "p50": p50, "p75": p75, "p95": p95}
+        numbers |= {f"{title.lower()}_{name}": column for name, column in shown.items()}
     if is_named:
         grid[1].set_xticks(places, shorten_all(samples, 20), rotation=90, fontsize=8)
     grid[1].set_xlabel("Sample")
     figure.legend(loc="outside upper center", ncols=3)
+    return numbers
+
+
+def _accuracies(heading: str, names: Sequence[str], rows: Sequence[dict[str, Any]]) -> Table:
+    low, high = np.array([row["accuracy_interval"] for row in rows]).T
+    table: Table = {heading: names} | {
+        key: [row[key] for row in rows] for key in ("samples", "balanced_accuracy", "accuracy")
+    }
+    return table | {"accuracy_low": low, "accuracy_high": high}
 
 
 def _bars(heights: Floats, half_width: float) -> Floats:
@@ -62,7 +74,7 @@ def _bars(heights: Floats, half_width: float) -> Floats:
     return np.column_stack([heights, heights, heights if half_width == 0.5 else heights * np.nan]).ravel()
 
 
-def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> None:
+def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> Table:
     figure.set_size_inches(7, 1.4 + 0.4 * len(names))
     axes = figure.subplots()
     for row, estimates in enumerate(figures):
@@ -81,9 +93,22 @@ def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure"
     axes.set(xlabel="Accuracy", xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=3)
+    return _accuracies("classifier", names, figures)
 
 
-def forest(figures: dict[str, Any], figure: "Figure") -> None:
+def areas(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> Table:
+    figure.set_size_inches(7, 1 + 0.4 * len(names))
+    axes, rows = figure.subplots(), np.arange(len(names))
+    area, (low, high) = [row["auc"] for row in figures], np.array([row["auc_interval"] for row in figures]).T
+    axes.hlines(rows, low, high, color=BLUE)
+    axes.scatter(area, rows, 45, BLUE, zorder=3)
+    axes.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
+    axes.set_yticks(rows, names)
+    axes.set(xlabel="AUC", xlim=(min(0.45, low.min() - 0.02), 1.01), ylim=(len(names) - 0.4, -0.6))
+    return {"classifier": names, "auc": area, "auc_low": low, "auc_high": high}
+
+
+def forest(figures: dict[str, Any], figure: "Figure") -> Table:
     studies, between = figures["by_batch"], figures["between_batches"]
     figure.set_size_inches(7.5, 1.7 + 0.32 * (len(studies) + 2))
     axes, rows = figure.subplots(), [*studies.values(), figures]
@@ -105,9 +130,10 @@ def forest(figures: dict[str, Any], figure: "Figure") -> None:
     axes.set(xlabel="Accuracy when held out", xlim=(0, 1.02), ylim=(len(rows) + 0.6, -0.6))
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=2)
+    return _accuracies("held_out", [*studies, "all patients"], rows)
 
 
-def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure") -> None:
+def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure") -> Table:
     shown = np.sort(np.argsort(-found.counts.sum(axis=1), kind="stable")[:MOST_NAMED])
     names, groups = few_groups(classes, found.counts.sum(axis=0))
     counts = found.counts[shown] @ (groups[:, None] == np.arange(len(names)))
@@ -121,9 +147,12 @@ def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure")
     axes.set(xlabel="Samples", ylabel=shorten(found.column), ylim=(len(shown) - 0.4, -0.6))
     axes.locator_params(axis="x", integer=True)
     figure.legend(loc="outside upper center", ncols=4)
+    return {"batch": found.batches} | {
+        f"n_{name}": column for name, column in zip(classes, found.counts.T, strict=True)
+    }
 
 
-def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:
+def null_distribution(null: Floats, observed: float, figure: "Figure") -> Table:
     axes = figure.subplots()
     axes.hist(null, bins=40, range=(0, 1), color=GREY, label="shuffled labels")
     axes.axvline(observed, color=VERMILION, linewidth=2, label="true labels")
@@ -131,9 +160,10 @@ def null_distribution(null: Floats, observed: float, figure: "Figure") -> None:
     axes.locator_params(axis="y", integer=True)
     as_percent(axes.xaxis)
     figure.legend(loc="outside upper center", ncols=2)
+    return {"labels": ["true", *["shuffled"] * len(null)], "balanced_accuracy": np.append(observed, null)}
 
 
-def panel_curve(table: Table, own: int | None, figure: "Figure") -> None:
+def panel_curve(table: Table, own: int | None, figure: "Figure") -> Table:
     axes, sizes = figure.subplots(), table["genes"]
     axes.fill_between(sizes, table["accuracy_low"], table["accuracy_high"], color=BLUE, alpha=0.2, linewidth=0)
     axes.plot(sizes, table["accuracy"], "o-", color=BLUE, label="accuracy, with its 95% interval")
@@ -145,9 +175,10 @@ def panel_curve(table: Table, own: int | None, figure: "Figure") -> None:
     axes.minorticks_off()
     as_percent(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=2)
+    return table
 
 
-def learning_curve(curve: LearningCurve, figure: "Figure") -> None:
+def learning_curve(curve: LearningCurve, table: Table, figure: "Figure") -> Table:
     axes = figure.subplots()
     sizes = np.linspace(curve.sizes[0], curve.projected_sizes[-1], 200)
     middle, low, high = curve.fitted(sizes)
@@ -157,3 +188,4 @@ def learning_curve(curve: LearningCurve, figure: "Figure") -> None:
     axes.set(xlabel="Training samples", ylabel="Error", xlim=(0, None), ylim=(0, None))
     as_percent(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=3)
+    return table

@@ -8,16 +8,19 @@ import numpy as np
 from microsvm.engine.arrays import Ints
 from microsvm.engine.model import Predictor
 from microsvm.engine.trust.calls import Outcome, Thresholds
+from microsvm.engine.validation.metrics import CONFIDENT
 from microsvm.report.figures import call_plots
 from microsvm.report.findings import Findings, Grid, Panel, Table, percent
 from microsvm.report.methods import TRANSFERS, recipe_sentences
 from microsvm.report.results.estimates import METHODS, estimate_blocks
+from microsvm.report.results.models import record_summary
 from microsvm.wording import count
 
 NO_CALL = "no-call"
+FEW_SAMPLES = 6  # each then has a line in the summary and a page in the report
 
 
-def calls_table(outcome: Outcome, folds: list[Ints] | None = None) -> Table:
+def calls_table(outcome: Outcome, folds: list[Ints] | None = None, batch: str | None = None) -> Table:
     """A row for each sample, in the order of the input, in each repeat."""
     samples, order = outcome.samples.names, outcome.order
 
@@ -53,7 +56,10 @@ def calls_table(outcome: Outcome, folds: list[Ints] | None = None) -> Table:
             order
         ]
     table["observed"] = column([calls.observed for calls in repeats])
-    return table
+    if batch:
+        table["batch"] = column([outcome.samples.annotations[batch]] * len(repeats))
+    probabilities = np.array([calls.probabilities for calls in repeats])
+    return table | {f"prob_{name}": column(probabilities[..., n]) for n, name in enumerate(outcome.known_classes)}
 
 
 def call_panels(outcome: Outcome, figures: dict[str, Any] | None) -> list[Panel]:
@@ -67,6 +73,7 @@ def call_panels(outcome: Outcome, figures: dict[str, Any] | None) -> list[Panel]
                 else "The score of each sample's predicted class. A call is surer the further that lies "
                 "above the other classes' scores."
             )
+            + " Wrong calls are named, the most confident first." * bool(figures and figures["errors"])
             + first,
             partial(call_plots.scores, outcome),
         )
@@ -136,6 +143,7 @@ def prediction_findings(
         "in_training": flagged["in-training"],
         "outliers": flagged["outlier"],
         "coverage": float(outcome.called.mean()),
+        "model_cross_validation": record_summary(model.record),
     } | meeting
     trained = f"A model trained on {model.class_sizes.sum():,} samples was applied to {len(samples):,}."
     methods = [trained, *recipe_sentences(model.recipe, len(classes)), *threshold_sentences(outcome.thresholds)]
@@ -144,8 +152,15 @@ def prediction_findings(
     if meeting["genes_matched"] < meeting["genes_needed"]:
         methods.append(f"The file had {matched_in_words(meeting)}.")
     findings = Findings("Predictions", [], table, summary, call_panels(judged, figures), methods)
+    if len(samples) <= FEW_SAMPLES:
+        cells = zip(*(table[name] for name in ("sample", "call", "confidence", "flag")), strict=True)
+        rows = [[name, call, "" if call == NO_CALL else percent(sure), flag] for name, call, sure, flag in cells]
+        findings.blocks.append(Grid(rows, ["Sample", "call", "confidence", "flag"]))
+    elif figures is None:
+        sure = table["call"][table["confidence"] >= CONFIDENT].tolist()
+        rows = [[name, str(size), str(sure.count(name)) * (name != NO_CALL)] for name, size in tally.items() if size]
+        findings.blocks.append(Grid(rows, ["Call", "samples", f"confidence >= {CONFIDENT}"]))
     if figures is None:
-        findings.blocks.append(Grid([[name, str(size)] for name, size in tally.items() if size], ["Call", "samples"]))
         return findings
     summary |= figures
     if left_out := int(np.count_nonzero(outcome.truth != judged.truth)):

@@ -1,22 +1,28 @@
 """The estimates of accuracy, as blocks to read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from microsvm.report.findings import Block, Grid, decimal, percent
+from microsvm.report.findings import Block, Grid, decimal, percent, span
 from microsvm.wording import count
 
 METHODS = (
     "Confidence is a softmax of the scores, with an offset for each class, fitted to held-out scores. "
     "The 95% interval for accuracy is "
     "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
-    "variance taken as 1.5 times the binomial."
+    "variance taken as 1.5 times the binomial. Each class's rates have the same; balanced accuracy's combines Wilson "
+    "intervals, and the AUC's is DeLong's, widened to Newcombe's where it reaches 0 or 1."
 )
 WIDEST_CONFUSION = 20
 
 
 def interval(estimates: dict[str, Any]) -> str:
-    return " to ".join(map(percent, estimates["accuracy_interval"]))
+    return span(estimates["accuracy_interval"])
+
+
+def with_interval(estimates: dict[str, Any], key: str, form: Callable[[Any], str] = percent, words: str = "") -> str:
+    reach = estimates[f"{key}_interval"]
+    return f"{form(estimates[key])} ({words}{span(reach, form)})" if reach else form(estimates[key])
 
 
 def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
@@ -24,14 +30,14 @@ def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
     out_of = (
         f"{samples * repeats:,} calls ({repeats} repeats of {samples:,})" if repeats > 1 else count(samples, "sample")
     )
-    area = decimal(estimates["auc"])
+    area = with_interval(estimates, "auc", decimal)
     if estimates["auc"] != estimates["auc_pooled"]:
-        area += f" (mean over folds; {decimal(estimates['auc_pooled'])} with their scores pooled)"
+        area += f", as a mean over folds; {decimal(estimates['auc_pooled'])} with their scores pooled"
     headline = [
-        ["Accuracy", f"{percent(estimates['accuracy'])} (95% interval {interval(estimates)})"],
+        ["Accuracy", with_interval(estimates, "accuracy", words="95% interval ")],
         ["Errors", f"{estimates['errors']:,} in {out_of}"],
         ["Majority baseline", percent(estimates["baseline_accuracy"])],
-        ["Balanced accuracy", percent(estimates["balanced_accuracy"])],
+        ["Balanced accuracy", with_interval(estimates, "balanced_accuracy")],
         ["AUC", area],
         ["Brier score", decimal(estimates["brier"])],
     ]
@@ -39,23 +45,30 @@ def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
         "made (not no-call)": {"fraction": estimates["coverage"], "accuracy": estimates["called_accuracy"]},
         f"confidence >= {estimates['confident']['threshold']}": estimates["confident"],
     }
-    if tiers := estimates["tiers"]:
-        kinds |= {"high tier": tiers["high"], "low tier": tiers["low"]}
-    trust = [[name, percent(kind["fraction"]), percent(kind["accuracy"])] for name, kind in kinds.items()]
+    tiers = {f"{name} tier": tier for name, tier in (estimates["tiers"] or {}).items()}
     rates = ("sensitivity", "specificity", "ppv", "npv")
     by_class = [
         [name, str(row["samples"] * repeats), str(row["errors"]), *(percent(row[rate]) for rate in rates)]
         for name, row in estimates["by_class"].items()
     ]
+    intervals = [
+        [name, *(span(row[f"{rate}_interval"]) for rate in rates)] for name, row in estimates["by_class"].items()
+    ]
     return [
         Grid(headline),
-        Grid(trust, ["Calls", "fraction", "accuracy"]),
+        Grid(_shares(kinds), ["Calls", "fraction", "accuracy"]),
         Grid(
             by_class,
             ["Class", "calls" if repeats > 1 else "samples", "errors", "sensitivity", "specificity", "PPV", "NPV"],
         ),
+        Grid(intervals, ["95% intervals", "sensitivity", "specificity", "PPV", "NPV"], is_detail=True),
         _confusion(estimates["confusion"]["classes"], estimates["confusion"]["counts"]),
+        *[Grid(_shares(tiers), ["By the SVM's margin", "fraction", "accuracy"], is_detail=True)] * bool(tiers),
     ]
+
+
+def _shares(kinds: dict[str, Any]) -> list[list[str]]:
+    return [[name, percent(kind["fraction"]), percent(kind["accuracy"])] for name, kind in kinds.items()]
 
 
 def _confusion(classes: Sequence[str], counts: list[list[int]]) -> Block:

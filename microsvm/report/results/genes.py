@@ -6,26 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints
+from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.fold_changes import ClassMeans
 from microsvm.engine.multiclass import contrasts
 from microsvm.engine.permutation.gene_tests import LEVELS, SIGNIFICANCE, GeneTests
 from microsvm.engine.preprocessing.features import Training
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import DEFAULT_GENES, Recipe
 from microsvm.engine.registry import SETTINGS, Needs
 from microsvm.engine.selectors.selection import Crossing, Selection
 from microsvm.engine.study import Study
 from microsvm.report.figures import gene_plots
-from microsvm.report.findings import Findings, Grid, Panel, Table, study_summary
+from microsvm.report.findings import Findings, Grid, Panel, Table, study_summary, symbol_column
 from microsvm.report.methods import normalisation_sentence, selector_name, study_sentence
 from microsvm.wording import count
 
 HEATMAP_GENES = 42
+TOP_GENES = 5  # in the summary
 
 
 def heatmap_panel(study: Study, genes: Callable[[], Ints], which: str) -> Panel:
     """Of the first of `genes()`, which are rows of the study."""
-    caption = f"{which} They were chosen on these samples, so some pattern would show even in noise."
-    return Panel("Marker genes", caption, lambda figure: gene_plots.heatmap(study, genes()[:HEATMAP_GENES], figure))
+
+    def draw(figure: Any) -> Table:
+        tracks = {"class": study.label_names} | (
+            {study.batch: study.samples.annotations[study.batch]} if study.batch else {}
+        )
+        return gene_plots.heatmap(study, genes()[:HEATMAP_GENES], tracks, figure)
+
+    caption = (
+        f"{which} Genes and samples are clustered by Ward's method. The genes were chosen on these samples, so some "
+        "pattern would show even in noise."
+    )
+    return Panel("Marker genes", caption, draw)
 
 
 def in_turn(rankings: Sequence[Ints]) -> Ints:
@@ -57,18 +69,63 @@ def _gene_table(study: Study, scheme: str, genes: list[Ints], scores: list[Float
     } | ({"contrast": versus} if len(classes) > 2 else {})
 
 
+def effect_columns(study: Study, means: ClassMeans, scheme: str, genes: list[Ints]) -> Table:
+    """For the rows of `_gene_table`. A fold change has the sign of its score."""
+    rows, pairs = np.concatenate(genes), zip(contrasts(len(study.classes), scheme), genes, strict=True)
+    changes = np.concatenate([means.log2_change(*pair)[part] for pair, part in pairs]) * _orientation(study)
+    columns = {f"mean_{name}": row[rows] for name, row in zip(study.classes, means.means, strict=True)}
+    return symbol_column(study.genes.take(rows) if study.genes.symbols else study.genes) | columns | {"log2fc": changes}
+
+
+def _add_effects(
+    findings: Findings,
+    selected_on: Callable[[Table], Table],
+    study: Study,
+    means: ClassMeans,
+    scheme: str,
+    genes: list[Ints],
+    heights: Floats,
+    marks: Mask,
+    words: tuple[str, str],
+) -> None:
+    """`heights` and `marks` are for the volcano plot, with a place for each row of the table; `words` name them."""
+    table = effect_columns(study, means, scheme, genes)
+    findings.table = selected_on(findings.table) | table
+    findings.summary["mean_units"] = means.units or None
+    classes, cuts = study.classes, np.cumsum(list(map(len, genes)))[:-1]
+    pairs = [(study.positive, 1 - study.positive)] if len(classes) == 2 else contrasts(len(classes), scheme)
+    titles = [
+        f"{classes[first]} against {'the rest' if second is None else classes[second]}" for first, second in pairs
+    ]
+    if not means.units or not len(heights):
+        return
+    changes = (
+        "the difference of the class means" if means.is_logged else f"the log2 ratio of the classes' mean {means.units}"
+    )
+    findings.methods.append(f"A log2 fold change is {changes}.")
+    columns = (np.split(part, cuts) for part in (table["log2fc"], heights, marks))
+    parts = list(map(gene_plots.Volcano, titles, genes, *columns))
+    caption = f"The fold change is {changes}. The best genes are named."
+    findings.panels.append(Panel("Volcano", caption, partial(gene_plots.volcano, study, parts, *words)))
+    if len(classes) == 2:
+        labels = study.genes.take(genes[0][:TOP_GENES]).labels
+        rows = [[label, f"{change:+.2f}"] for label, change in zip(labels, table["log2fc"], strict=False)]
+        findings.blocks.append(Grid(rows, ["Top genes", f"log2fc, {titles[0]}"]))
+
+
 def selection_findings(
     study: Study,
+    means: ClassMeans,
     training: Training,
     selection: Selection,
     asked: Recipe,
     recipe: Recipe,
+    selected_on: Callable[[Table], Table],
 ) -> Findings:
     rows_of, rankings, crossing = training.features.genes, selection.rankings, selection.crossing
     shown = [ranking.for_display() for ranking in rankings]
-    table = _gene_table(
-        study, recipe.multiclass, [rows_of[part.genes] for part in shown], [part.scores for part in shown]
-    )
+    genes = [rows_of[part.genes] for part in shown]
+    table = _gene_table(study, recipe.multiclass, genes, [part.scores for part in shown])
     selected = len(selection.genes)
     summary: dict[str, Any] = study_summary(study, asked) | {"selected": selected}
     rows = [
@@ -93,21 +150,40 @@ def selection_findings(
     method = f"Genes were ranked by {selector_name(recipe)}."
     panel = heatmap_panel(study, lambda: rows_of[in_turn(ups)], "The top genes.")
     methods = [study_sentence(study), normalisation_sentence(recipe), method]
-    return Findings("Gene selection", [Grid(rows)], table, summary, [panel], methods, digits=10)
+    findings = Findings("Gene selection", [Grid(rows)], table, summary, [panel], methods, digits=10)
+    words = "Size of the score", f"The top {min(DEFAULT_GENES, max(map(len, genes)))}"
+    _add_effects(
+        findings,
+        selected_on,
+        study,
+        means,
+        recipe.multiclass,
+        genes,
+        np.abs(table["score"]),
+        table["rank"] <= DEFAULT_GENES,
+        words,
+    )
+    return findings
 
 
 def crossing_rows(crossing: Crossing) -> list[list[str]]:
     return [
+        ["Significant at FDR 5%", count(crossing.significant, "gene")],
         [
             "Above the 5% curve",
             f"{count(crossing.above_curve, 'gene')} (the chapter's rule, which controls no error rate)",
         ],
-        ["Significant at FDR 5%", count(crossing.significant, "gene")],
     ]
 
 
 def permutation_findings(
-    study: Study, training: Training, tests: GeneTests, recipe: Recipe, blocks: str | None
+    study: Study,
+    means: ClassMeans,
+    training: Training,
+    tests: GeneTests,
+    recipe: Recipe,
+    blocks: str | None,
+    selected_on: Callable[[Table], Table],
 ) -> Findings:
     classes, rows_of = study.classes, training.features.genes
     order = np.argsort(-np.abs(tests.scores), axis=1, kind="stable")
@@ -130,9 +206,9 @@ def permutation_findings(
     # The genes that are higher in each class: (contrast, direction).
     sides = [(0, -1), (0, 1)] if len(classes) == 2 else [(label, 1) for label in range(len(classes))]
     passing = {
-        "above_curve": tests.above_curve,
         "significant": tests.significant,
         "maxt_significant": tests.maxt < SIGNIFICANCE,
+        "above_curve": tests.above_curve,
     }
     totals = {name: int(mask.sum()) for name, mask in passing.items()}
     by_class = {
@@ -174,9 +250,9 @@ def permutation_findings(
     statistic = "the weight in a linear SVM" if is_of_weights else selector_name(recipe)
     tested = " by a studentised statistic" * (not is_of_weights)
     best = [order[contrast][sign * scores[contrast] > 0] for contrast, sign in sides]
-    return Findings(
+    findings = Findings(
         "Permutation tests",
-        [Grid(rows, ["Genes higher in", "above the 5% curve", "FDR < 0.05", "maxT < 0.05"]), *notes],
+        [Grid(rows, ["Genes higher in", "FDR < 0.05", "maxT < 0.05", "above the 5% curve"]), *notes],
         table,
         study_summary(study, recipe)
         | {
@@ -205,3 +281,6 @@ def permutation_findings(
         ],
         digits=10,
     )
+    heights, words = -np.log10(table["p_value"]), ("-log10 p", "FDR < 0.05")
+    _add_effects(findings, selected_on, study, means, "ova", list(rows_of[order]), heights, table["significant"], words)
+    return findings

@@ -10,7 +10,8 @@ from microsvm.engine.moments import observed_moments, signal_to_noise
 from microsvm.engine.multiclass import contrasts
 from microsvm.engine.study import Study
 from microsvm.engine.training import Trained
-from microsvm.report.findings import Findings, Grid, Table, study_summary
+from microsvm.engine.trust.record import TrackRecord
+from microsvm.report.findings import Findings, Grid, Table, decimal, percent, span, study_summary
 from microsvm.report.methods import (
     classifier_name,
     gene_choice,
@@ -27,19 +28,38 @@ def model_facts(locked: LockedModel) -> dict[str, Any]:
     }
     if len(classes) == 2:
         facts["positive class"] = classes[positive]
-    return facts | {
-        "normalisation": ",".join(model.recipe.steps) or "none",
-        "classifier": classifier_name(model.chosen),
-        "gene selection": gene_choice(model.chosen, None) if model.recipe.chooses_genes else "none",
-        "genes used": len(model.selected),
-        "genes needed": needed,
-        "needs whole array": model.needs_whole_array,
-        "holds sample profiles": model.profiles is not None,
-        "seed": model.recipe.seed,
-        "batches": ", ".join(model.batches.names) if model.batches else "none",
-        "can transfer": model.can_transfer,
-        "genes with symbols": sum(map(bool, locked.genes.symbols)),
-    }
+    return (
+        facts
+        | {
+            "normalisation": ",".join(model.recipe.steps) or "none",
+            "classifier": classifier_name(model.chosen),
+            "gene selection": gene_choice(model.chosen, None) if model.recipe.chooses_genes else "none",
+            "genes used": len(model.selected),
+            "genes needed": needed,
+            "needs whole array": model.needs_whole_array,
+            "holds sample profiles": model.profiles is not None,
+            "seed": model.recipe.seed,
+            "batches": ", ".join(model.batches.names) if model.batches else "none",
+            "can transfer": model.can_transfer,
+            "genes with symbols": sum(map(bool, locked.genes.symbols)),
+            "cross-validated accuracy": record_in_words(model.record),
+        }
+        | ({"sensitivity wanted": model.recipe.sensitivity} if model.recipe.sensitivity else {})
+    )
+
+
+def record_in_words(record: TrackRecord | None) -> str:
+    if record is None:
+        return "not recorded"
+    return (
+        f"{percent(record.accuracy)} (95% interval {span(record.accuracy_interval)}; balanced "
+        f"{percent(record.balanced_accuracy)}, AUC {decimal(record.auc)}; {record.folds} folds)"
+    )
+
+
+def record_summary(record: TrackRecord | None) -> dict[str, Any] | None:
+    keys = ("folds", "accuracy", "accuracy_interval", "balanced_accuracy", "auc")
+    return {key: getattr(record, key) for key in keys} if record else None
 
 
 def gene_weight_table(model: LockedModel) -> Table:
@@ -50,7 +70,7 @@ def gene_weight_table(model: LockedModel) -> Table:
         return table
     if len(classes) == 2:
         return table | {"weight": weights[:, 0] * (1 if model.positive else -1)}
-    pairs = contrasts(len(classes), model.predictor.recipe.multiclass)
+    pairs = contrasts(len(classes), model.predictor.classifier.problem_scheme())
     names = [
         f"weight_{classes[first]}" + ("" if second is None else f"_vs_{classes[second]}") for first, second in pairs
     ]
@@ -59,11 +79,14 @@ def gene_weight_table(model: LockedModel) -> Table:
 
 def training_findings(study: Study, trained: Trained, listed: int | None) -> Findings:
     model, classes, facts = trained.model.predictor, study.classes, model_facts(trained.model)
+    facts["gene selection"] = gene_choice(model.chosen, listed) if listed else facts["gene selection"]
     rows = [
         [name.capitalize(), str(facts[name])] for name in ("classifier", "gene selection", "genes used", "genes needed")
     ]
-    summary = study_summary(study, model.recipe) | {
-        "chosen": {"gene_count": model.chosen.genes, "C": model.chosen["C"]}
+    rows.append(["Cross-validated accuracy", facts["cross-validated accuracy"]])
+    summary: dict[str, Any] = study_summary(study, model.recipe) | {
+        "cross_validation": record_summary(model.record),
+        "chosen": {"gene_count": model.chosen.genes, "C": model.chosen["C"]},
     }
     summary["chosen"] |= {name: model.chosen[name] for name in model.recipe.open_settings}
     summary |= {

@@ -19,7 +19,7 @@ from microsvm.report.findings import Findings, Grid, Panel, Table, percent, stud
 from microsvm.report.methods import recipe_sentences, study_sentence
 from microsvm.report.results.batches import add_studies
 from microsvm.report.results.calls import call_panels, calls_table, threshold_sentences
-from microsvm.report.results.estimates import METHODS, estimate_blocks, interval
+from microsvm.report.results.estimates import METHODS, estimate_blocks, interval, with_interval
 from microsvm.report.results.genes import heatmap_panel
 
 
@@ -36,7 +36,7 @@ def validation_findings(
     findings = Findings(
         "Cross-validation",
         [*([Grid(rows)] if rows else []), *estimate_blocks(figures)],
-        calls_table(outcome, numbers),
+        calls_table(outcome, numbers, validation.column),
         study_summary(study, recipe) | {"validation": design} | figures | {"chosen": choices},
         call_panels(outcome, figures),
         [
@@ -48,10 +48,15 @@ def validation_findings(
         ],
     )
     if validation.column:
-        findings.table["batch"] = [study.samples.annotations[validation.column][place] for place in order] * len(
-            numbers
-        )
         add_studies(findings, figures, validation.column)
+    if recipe.sensitivity:
+        positive = study.classes[study.positive]
+        found = with_interval(figures["by_class"][positive], "sensitivity", words="95% interval ")
+        spared = with_interval(figures["by_class"][positive], "specificity")
+        findings.blocks.append(
+            f"Aiming at {percent(recipe.sensitivity)} of {positive}, the held-out sensitivity is {found} and the "
+            f"specificity {spared}."
+        )
     if recipe.chooses_genes and not validation.meetings:
         findings.panels.append(
             heatmap_panel(study, lambda: result.selection_counts()[0], "The genes selected in most folds.")
@@ -170,7 +175,7 @@ def add_learning_curve(findings: Findings, curve: LearningCurve) -> None:
         Panel(
             "Learning curve",
             "Error against training size. Past the last point it is an extrapolation.",
-            partial(study_plots.learning_curve, curve),
+            partial(study_plots.learning_curve, curve, table),
         )
     )
     findings.tables["learning_curve"] = table

@@ -20,9 +20,11 @@ from microsvm.engine.registry import (
     CLASSIFIERS,
     SELECTORS,
     STEPS,
+    CentroidOptions,
     ClipOptions,
     CostOptions,
     FilterOptions,
+    ForestOptions,
     NeighbourOptions,
     PairOptions,
     S2nOptions,
@@ -115,6 +117,7 @@ class StudyOptions(LayoutOptions, ClsOptions, total=False):
 class RunOptions(TypedDict, total=False):
     summary: Annotated[File, _output("The summary, as JSON.", "FILE.json")]
     report: Annotated[File, _output("One self-contained page, with figures and methods.", "FILE.html")]
+    figures: Annotated[File, _output("Every figure as PDF, SVG and PNG, with its numbers.", "FOLDER")]
     jobs: Annotated[
         int,
         Option(
@@ -234,7 +237,16 @@ class PermtestOptions(LearningOptions, StepChoice, BatchChoice, ShuffleFields, C
     plot: Annotated[File, _plot("The observed and shuffled curves.")]
 
 
-class ModelOptions(LearningOptions, ModelFields, PairOptions, TreeOptions, NeighbourOptions, total=False):
+class ModelOptions(
+    LearningOptions,
+    ModelFields,
+    PairOptions,
+    TreeOptions,
+    NeighbourOptions,
+    CentroidOptions,
+    ForestOptions,
+    total=False,
+):
     pass
 
 
@@ -254,6 +266,10 @@ class PredictOptions(StudyOptions, CallOptions, TransferOptions, RunOptions, tot
     ]
     ct: Annotated[bool, _input("The values are qPCR cycles, where lower is more and Undetermined is least.", bool)]
     output: Annotated[File, _TABLE]
+    explain: Annotated[File | bool, _output("Each sample's leading genes, and what they add to its score.")]
+    explain_genes: Annotated[
+        int | str, Option("How many genes explain a sample.", int, 10, least=1, words=("all",), section=OUTPUT)
+    ]
     plot: Annotated[File, _plot("Each sample's score, with the reject band.")]
 
 
@@ -285,6 +301,14 @@ class CompareOptions(ModelOptions, FoldOptions, total=False):
             "svm,svmtree,wv,knn,tree",
             words=tuple(CLASSIFIERS),
             metavar="A,B,...",
+        ),
+    ]
+    covariates: Annotated[
+        str | Sequence[str],
+        _input(
+            "Clinical columns of the sample sheet: compare them, the genes (by svm, unless --classifiers) and both.",
+            tuple,
+            metavar="A,B",
         ),
     ]
     test: Annotated[Data, _folds("Test on these samples instead of cross-validating.", Path, metavar="EXPR")]

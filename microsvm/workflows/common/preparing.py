@@ -22,13 +22,15 @@ from microsvm.engine.study import Origin, Study
 from microsvm.engine.svm.solver import preload
 from microsvm.engine.training import Trained, train_model
 from microsvm.engine.trust.confounding import Confounding
+from microsvm.engine.trust.operating_point import fewest_positives
 from microsvm.engine.validation.cross_validation import FitRecord
-from microsvm.errors import UsageError, blame
+from microsvm.errors import DataError, UsageError, blame
 from microsvm.formats.gene_lists import GeneList, fingerprint_columns, gene_list_from
+from microsvm.formats.labels.batches import evident_batches
 from microsvm.formats.matrices.joining import ranks_in_own_genes
 from microsvm.formats.names import FILE_COLUMN
 from microsvm.remarks import log
-from microsvm.report.findings import Table
+from microsvm.report.findings import Table, percent
 from microsvm.report.methods import recipe_line
 from microsvm.report.results.batches import add_confounding
 from microsvm.runtime.memory import ALWAYS_FITS, free_memory, require_memory
@@ -78,7 +80,9 @@ class Job:
     def selected_on(self, table: Table) -> Table:
         """A table of genes, with the columns that say which samples they were chosen on."""
         fingerprints = [fingerprint_of(self.study), *(self.gene_list.fingerprints if self.gene_list else ())]
-        return table | fingerprint_columns(self.recipe.select, fingerprints, len(table["gene"]))
+        return table | fingerprint_columns(
+            self.recipe.select if self.recipe.selector else "model", fingerprints, len(table["gene"])
+        )
 
     @cached_property
     def confounding(self) -> Confounding | None:
@@ -92,6 +96,7 @@ class Job:
             log.warning("Class and '%s' cannot be told apart, and no adjustment can mend that.", found.column)
         elif found and found.verdict == "confounded" and not is_handled:
             log.warning("Class is confounded with '%s'. Give --batch %s.", found.column, shlex.quote(found.column))
+        result.findings.selected_on = self.selected_on
         add_confounding(result.findings, found, self.study.classes, is_handled=is_handled)
         return run.finish(result, [*self.study.origins, *more])
 
@@ -129,6 +134,7 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     study, settled, scale = job.study, job.recipes, job.recipe.scale
     run.enter_context(blame(study.name))
     check_recipes(run, settled, study)
+    check_sensitivity(study, job.recipe.sensitivity)
     remark_on_batches(study, job.recipe.batch)
     remark_on_failed_arrays(study)
     if scale.gaps_are_low and asked.normalize is None and len(study.genes) >= FEWEST_GENES_FOR_RANKS:
@@ -152,7 +158,10 @@ def job_of(
     batch = column_for(run.given, "batch") if run.flags("batch") else FILE_COLUMN if len(pool.parts) > 1 else None
     if batch and not codes_in(study, batch, "--batch").any():
         batch = None
+    study = replace(study, batch=batch or next(iter(evident_batches(study.samples.annotations)), None))
     settled = [replace(recipe, batch=batch).settled(study.scale or scale_of(study.values)) for recipe in recipes]
+    if recipes[0].sensitivity:
+        settled = [replace(recipe, positive=study.positive) for recipe in settled]
     if single_genes and recipes[0].normalize is None:
         settled = [for_single_genes(settled[0], study)]
     with blame(study.name):
@@ -171,6 +180,27 @@ def check_recipes(run: Run, recipes: Sequence[Recipe], study: Study) -> None:
     check_steps(study, recipes[0])
     scale = recipes[0].scale
     log.info("Normalisation: %s%s", ",".join(recipes[0].steps) or "none", f", for {scale.kind}" * scale.is_sequencing)
+
+
+def check_sensitivity(study: Study, wanted: float | None) -> None:
+    if not wanted:
+        return
+    if len(study.classes) != 2:
+        raise DataError(
+            f"--sensitivity needs two classes, and there are {len(study.classes)}. Choose two with --classes, or join "
+            "the others with --rename-class."
+        )
+    name, patients = study.classes[study.positive], len(set(study.samples.patients[study.labels == study.positive]))
+    if patients <= (fewest := fewest_positives(wanted)):  # a fold trains on one fewer
+        log.warning(
+            "Too few positives to promise a sensitivity of %g: it takes %d patients of %s, and there %s. The "
+            "threshold is an extrapolation.",
+            wanted,
+            fewest + 1,
+            name,
+            "is 1" if patients == 1 else f"are {patients}",
+        )
+    log.info("Threshold: placed to find %s of %s; --positive names another class.", percent(wanted), name)
 
 
 def remark_on_cap(where: str = "") -> None:

@@ -46,7 +46,8 @@ def read_pool(
     column, classes, grouping = options.get("label_column"), options.get("classes", ()), column_for(options, "groups")
     wheres, renames = _pairs(options, "where"), dict(_pairs(options, "rename_class"))
     asked = {option: name for option in _COLUMN_OPTIONS if (name := column_for(options, option))}
-    named = tuple(filter(None, (column, *asked.values(), *(name for name, _ in wheres))))
+    clinical = options.get("covariates", ())
+    named = tuple(filter(None, (column, *asked.values(), *clinical, *(name for name, _ in wheres))))
     each = (
         [file.expects() for file in files]
         if len(files) == len(paths)
@@ -62,6 +63,7 @@ def read_pool(
         for option, name in asked.items()
         if needs_labels or option != "batch"
     }
+    annotations |= {name: notes.column(name, "--covariates") for name in clinical}
     origins = (*notes.table.origins, *(gene_map.origin for gene_map in run.maps), *(file.origin for file in files))
     study = replace(notes.table, samples=replace(notes.table.samples, annotations=annotations), origins=origins)
     is_wanted = _where(notes, wheres, len(study.samples))

@@ -16,7 +16,7 @@ from microsvm.formats.gene_lists import fingerprint_columns
 from microsvm.formats.models.file import write_model
 from microsvm.formats.outputs import Writer, write_outputs
 from microsvm.formats.tables import json_bytes, write_table
-from microsvm.report.findings import Findings, symbol_column
+from microsvm.report.findings import PLOT_FORMATS, Findings, Table, symbol_column
 from microsvm.report.results.models import gene_weight_table
 from microsvm.report.terminal import as_text
 from microsvm.workflows.common.inputs import File, Labels, Matrices
@@ -51,7 +51,7 @@ class Result:
         """The report's figures, by name."""
         from microsvm.report.figures.canvas import draw
 
-        return {panel.name: draw(panel) for panel in self.findings.panels}
+        return {name: draw(panel)[0] for name, panel in self.findings.named_panels.items()}
 
     def __repr__(self) -> str:
         return f"{self.findings.title}\n{as_text(self.findings.blocks)}"
@@ -73,6 +73,23 @@ class Result:
 
             contents["report"] = report_page(findings).encode()
         return writers | {name: methodcaller("write", data) for name, data in contents.items()}
+
+    def figure_writers(self) -> dict[str, Writer]:
+        """By the name of each file of `--figures`."""
+        from microsvm.report.figures.canvas import PRINT_DOTS_PER_INCH, as_bytes, draw
+
+        panels = self.findings.named_panels
+        captions = {"figure": list(panels), "caption": [f"{one.title}. {one.caption}" for one in panels.values()]}
+        writers: dict[str, Writer] = {"captions.tsv": partial(write_table, captions)}
+        for name, panel in panels.items():
+            figure, numbers = draw(panel)
+            writers[f"{name}.tsv"] = partial(
+                write_table, self.findings.selected_on(numbers) if "gene" in numbers else numbers
+            )
+            for kind in PLOT_FORMATS:
+                writers[f"{name}.{kind}"] = methodcaller("write", as_bytes(figure, kind, PRINT_DOTS_PER_INCH))
+                figure.set_layout_engine("none")  # once is enough, and it is most of the work
+        return writers
 
 
 class Model(Result):
@@ -108,8 +125,12 @@ class Model(Result):
         return super().writers(paths) | {"output": partial(write_model, self.locked)}
 
 
-def model_genes(model: LockedModel) -> dict[str, Any]:
-    recipe, table = model.predictor.recipe, gene_weight_table(model)
+def selected_by(model: LockedModel, table: Table) -> Table:
+    """Some of the model's genes, with the columns that say which samples they were chosen on."""
+    recipe = model.predictor.recipe
     fingerprints = [model.fingerprint, *model.list_fingerprints] if model.fingerprint else []
-    table |= fingerprint_columns(recipe.select if recipe.selector else "model", fingerprints, len(model.used))
-    return table | symbol_column(model.genes.take(model.used))
+    return table | fingerprint_columns(recipe.select if recipe.selector else "model", fingerprints, len(table["gene"]))
+
+
+def model_genes(model: LockedModel) -> Table:
+    return selected_by(model, gene_weight_table(model)) | symbol_column(model.genes.take(model.used))

@@ -13,7 +13,7 @@ from microsvm.engine.trust.calls import Thresholds
 from microsvm.errors import UsageError
 from microsvm.formats.frames import is_path
 from microsvm.formats.gene_maps import GeneMap, read_gene_map
-from microsvm.formats.outputs import check_outputs, write_outputs
+from microsvm.formats.outputs import check_outputs, output_folder, write_outputs
 from microsvm.formats.sources import display_name
 from microsvm.formats.text.sheets import Sheet, read_sheet
 from microsvm.remarks import keeping_warnings, log
@@ -47,12 +47,16 @@ class Run(ExitStack):
         if Path(self.paths.get("plot", "x.png")).suffix.lower()[1:] not in PLOT_FORMATS:
             raise UsageError(f"--plot {self.paths['plot']}: the name must end in .png, .svg or .pdf.")
         sources = [*inputs.values(), *(path for name, path in files.items() if name not in outputs)]
-        check_outputs(
-            self.paths.values(), [os.fspath(path) for given in sources for path in several(given) if is_path(path)]
-        )
+        self._sources = [os.fspath(path) for given in sources for path in several(given) if is_path(path)]
+        self.folder = self.paths.pop("figures", None)
         self.cores: int = self["jobs"] or granted_cores()
 
     def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            if self.folder is not None:  # first, since other outputs may go there too
+                stack.enter_context(output_folder(self.folder))
+            check_outputs(self.paths.values(), self._sources)
+            self.enter_context(stack.pop_all())
         self.callback(THREADS.reset, THREADS.set(self.cores))
         self.enter_context(one_blas_thread())
         self._warnings = self.enter_context(keeping_warnings())
@@ -98,7 +102,11 @@ class Run(ExitStack):
         about["layout"] = findings.layouts
         findings.summary = about | {"warnings": findings.warnings} | findings.summary
         writers = result.writers(self.paths)
-        write_outputs([(path, writers[name]) for name, path in self.paths.items()])
+        outputs = [(path, writers[name]) for name, path in self.paths.items()]
+        if self.folder is not None:
+            outputs += [(os.path.join(self.folder, name), write) for name, write in result.figure_writers().items()]
+            check_outputs([path for path, _ in outputs], self._sources)
+        write_outputs(outputs)
         return result
 
     def _words(self) -> Iterator[str]:

@@ -1,0 +1,67 @@
+"""95% intervals. Samples that share a group are one patient, and repeats add none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from microsvm.engine.arrays import Floats, Ints, Mask
+
+Interval = tuple[float, float]
+Z = 1.959963984540054
+
+
+def patients_in(groups: Ints) -> float:
+    """Kish's effective number, for groups of unequal size."""
+    sizes = np.bincount(groups)
+    return float(sizes.sum() ** 2 / (sizes**2).sum()) if len(groups) else 0
+
+
+def share_interval(share: float, patients: float) -> Interval:
+    """Clopper and Pearson's."""
+    from scipy.special import betaincinv
+
+    right, wrong = share * patients, (1 - share) * patients
+    return (
+        float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
+        float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
+    )
+
+
+def mean_share_interval(shares: Floats, patients: Floats) -> Interval:
+    """For the mean of independent shares: Wilson's intervals, with the reaches to each side added in quadrature."""
+    pull = Z**2 / patients
+    middle = (shares + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * shares * (1 - shares) + pull**2 / 4) / (1 + pull)
+    down, up = (float(np.linalg.norm(middle + side * half - shares)) / len(shares) for side in (-1, 1))
+    return max(float(shares.mean()) - down, 0), min(float(shares.mean()) + up, 1)
+
+
+def auc_influence(scores: Floats, positive: Mask, groups: Ints) -> Floats:
+    """What each sample adds to the error of the AUC (DeLong, DeLong and Clarke-Pearson 1988)."""
+    influence = np.zeros(len(scores))
+    for side, sign in ((positive, 1), (~positive, -1)):
+        own, others = scores[side], np.sort(scores[~side])
+        beaten = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (2 * len(others))
+        patients = len(np.unique(groups[side]))
+        influence[side] = sign * (beaten - beaten.mean()) / len(own) * (patients / max(patients - 1, 1)) ** 0.5
+    return influence
+
+
+def normal_interval(estimate: float, influence: Floats, groups: Ints, inflation: float) -> Interval:
+    """A patient's samples err together (Obuchowski 1997)."""
+    reach = Z * float(np.linalg.norm(np.bincount(groups, influence))) * inflation**0.5
+    return estimate - reach, estimate + reach
+
+
+def widened_at_ends(area: float, plain: Interval, sides: Sequence[tuple[float, float]]) -> Interval:
+    """DeLong's interval shrinks to nothing as an AUC nears 1. Where it reaches an end, Newcombe's (2006) joins it.
+
+    `sides` has the positive and the negative patients of each AUC in the mean.
+    """
+    if plain[0] > 0 and plain[1] < 1:
+        return plain
+    true = np.linspace(0, 1, 2001)
+    spread = (1 - true) / (2 - true) + true / (1 + true)
+    variance = sum(true * (1 - true) * (1 + max((m + n) / 2 - 1, 0) * spread) / (m * n) for m, n in sides)
+    allowed = true[(area - true) ** 2 <= Z**2 * variance / len(sides) ** 2]
+    return max(float(allowed.min(initial=plain[0])), 0), min(float(allowed.max(initial=plain[1])), 1)

@@ -1,0 +1,117 @@
+"""Why each call was made: the table of `--explain`, and a page for each of a few samples."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from microsvm.engine.explanation import Explanation
+from microsvm.engine.model import Predictor
+from microsvm.engine.study import Genes
+from microsvm.engine.trust.calls import Outcome
+from microsvm.report.figures import sample_plots
+from microsvm.report.findings import Block, Findings, Grid, Page, Panel, Table, percent, stacked
+from microsvm.report.results.calls import NO_CALL
+from microsvm.report.results.models import record_in_words
+
+OTHERS, BASELINE = "(other genes)", "(baseline)"
+MOST_DRAWN = 20  # genes
+MOST_LISTED = 5  # classes
+
+
+def explanation_table(outcome: Outcome, why: Explanation, genes: Genes) -> Table:
+    """`genes` are those that the explanation's rows refer to. Each sample's rows add up to its score."""
+    [calls], parts = outcome.repeats, []
+    for place in outcome.order:
+        reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place)
+        size, is_called = len(reasons.genes), outcome.called[0, place]
+        predicted = outcome.classes[calls.scores.predicted[place]]
+        ends = {"gene": [OTHERS, BASELINE], "contribution": [reasons.others, reasons.baseline]}
+        parts.append(
+            {
+                "sample": [outcome.samples.names[place]] * (size + 2),
+                "predicted": [predicted] * (size + 2),
+                "call": [predicted if is_called else NO_CALL] * (size + 2),
+                "rank": [*range(1, size + 1), None, None],
+            }
+            | {name: [*cells, *ends.get(name, [None, None])] for name, cells in rows.items()}
+        )
+    return stacked(parts)
+
+
+def _gene_rows(outcome: Outcome, why: Explanation, genes: Genes, place: int, most: int | None = None) -> Table:
+    reasons = why.samples[place]
+    leading = reasons.genes[:most]
+    named = genes.take(why.rows[leading])
+    means = why.classes.means[:, leading] if why.classes else np.full((len(outcome.known_classes), len(leading)), None)
+    return (
+        {"gene": named.ids}
+        | ({"symbol": list(named.symbols)} if genes.symbols else {})
+        | {"value": reasons.values[:most].tolist()}
+        | {f"mean_{name}": row.tolist() for name, row in zip(outcome.known_classes, means, strict=True)}
+        | {"contribution": reasons.contributions[:most].tolist()}
+    )
+
+
+def add_sample_pages(
+    findings: Findings, outcome: Outcome, model: Predictor, transfer: str, why: Explanation, genes: Genes
+) -> None:
+    """The figures of a cohort say nothing about a few samples, so these take their place."""
+    [calls], classes, held_out = outcome.repeats, outcome.known_classes, model.held_out(transfer)
+    beside = "Beside the scores that the training samples got when they were held out."
+    findings.panels = findings.panels[:1]
+    if held_out:
+        findings.panels = [
+            Panel("Scores", beside, partial(sample_plots.among_training, outcome, outcome.order, held_out))
+        ]
+    for row, place in enumerate(outcome.order):
+        name, best = outcome.samples.names[place], int(calls.scores.predicted[place])
+        likeliest = np.argsort(-calls.probabilities[place], kind="stable")
+        page = Page(name, _facts(findings, row, model, transfer))
+        listed = [[classes[label], _chance(calls.probabilities[place, label])] for label in likeliest[:MOST_LISTED]]
+        page.blocks.insert(1, Grid(listed, ["Class", "probability"]))
+        if held_out:
+            draw = partial(sample_plots.among_training, outcome, np.array([place]), held_out)
+            page.panels.append(Panel(f"Score of {name}", beside, draw))
+        if len(why.samples[place].genes):
+            target = outcome.positive if len(classes) == 2 else best
+            shown = [classes[label] for label in dict.fromkeys([target, *likeliest])][:MOST_LISTED]
+            page.panels.append(_genes_panel(outcome, why, genes, place, shown))
+        findings.pages.append(page)
+
+
+def _genes_panel(outcome: Outcome, why: Explanation, genes: Genes, place: int, classes: Sequence[str]) -> Panel:
+    reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place, MOST_DRAWN)
+    spreads = np.sqrt(why.classes.variance[reasons.genes[:MOST_DRAWN]]) if why.classes else None
+    shown = sum(rows["contribution"])
+    caption = (
+        f"These add {shown:+.2g} to the score, the other genes "
+        f"{reasons.contributions.sum() + reasons.others - shown:+.2g} "
+        f"and the baseline {reasons.baseline:+.2g}."
+    )
+    caption += " The model is not linear, so each gene was set alone to its middle value." * (not why.is_additive)
+    labels = genes.take(why.rows[reasons.genes[:MOST_DRAWN]]).labels
+    draw = partial(sample_plots.leading_genes, rows, labels, classes, spreads)
+    return Panel(f"Leading genes of {outcome.samples.names[place]}", caption, draw)
+
+
+def _facts(findings: Findings, row: int, model: Predictor, transfer: str) -> list[Block]:
+    cells: dict[str, Any] = {name: column[row] for name, column in findings.table.items()}
+    call = f"{cells['call']}, with confidence {_chance(cells['confidence'])}"
+    if cells["call"] == NO_CALL:
+        call = f"No call. The score leans to {cells['predicted']}, which is no ground for a decision."
+    flags = {
+        "outlier": "outlier: it is unlike any training sample",
+        "in-training": "in-training: the model learned from this sample, so the call proves nothing",
+    }
+    rows = [["Call", call], ["Score", f"{cells['score']:.3g}"], ["Flag", flags.get(cells["flag"], "none")]]
+    rows += [["True class", cells["truth"]]] if cells.get("truth") else []
+    rows.append(["Has values for", f"{percent(cells['observed'])} of the model's weight"])
+    own = f"{record_in_words(model.record)}, within its {model.class_sizes.sum():,} training samples"
+    rows.append(["The model's accuracy", own + ". On another platform, expect less." * (transfer != "none")])
+    return [Grid(rows)]
+
+
+def _chance(probability: float) -> str:
+    return "over 99.9%" if probability > 0.999 else "under 0.1%" if probability < 0.001 else percent(probability)
