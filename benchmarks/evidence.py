@@ -3,10 +3,11 @@
 import sys
 
 import honesty
+import paper
 import pooling
 import travel
 
-PARTS = {part.__name__: part for module in (honesty, travel, pooling) for part in module.PARTS}
+PARTS = {part.__name__: part for module in (honesty, paper, travel, pooling) for part in module.PARTS}
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or PARTS:
