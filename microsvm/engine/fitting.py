@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -16,7 +17,8 @@ from microsvm.engine.registry import load
 from microsvm.engine.selectors.selection import Selection, rank_genes, select_genes
 from microsvm.engine.trust.operating_point import threshold_for
 from microsvm.engine.validation.folds import make_folds
-from microsvm.engine.validation.shortcut import held_out_scores
+from microsvm.engine.validation.race import least_loss
+from microsvm.engine.validation.shortcut import held_out_scores, shared_scores
 from microsvm.errors import DataError
 
 GENE_COUNTS = (2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -53,8 +55,8 @@ def fit(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Fit
     """Fit a settled recipe on `samples` of the study. `labels` are theirs alone."""
     recipe = tune(cache, samples, labels, recipe)
     present, training = training_set(cache, samples, labels)
-    [selected], selection = _selections(training, recipe, [recipe.genes])
-    selected = _as_panel(cache, selected, recipe)
+    selection = _select(training, recipe, [recipe.genes])
+    selected = _as_panel(cache, _cut(training, selection, recipe.genes), recipe)
     classifier = fit_classifier(selected, recipe)
     threshold = _threshold(cache, samples, labels, recipe)
     return Fitted(recipe, training.features, selected, classifier, present, selection, threshold)
@@ -108,36 +110,50 @@ def tune(cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe) -> Re
         return recipe.changed(genes=counts[-1], **{name: recipe.number(name) for name in grids})
 
     sizes = np.bincount(labels)
-    losses = np.zeros((len(counts), len(trials), 2))
-    for inside, outside in splits:
-        present, training = training_set(cache, samples[inside], labels[inside])
-        for row, selected in enumerate(_selections(replace(training, is_trial=True), recipe, counts)[0]):
-            selected = _as_panel(cache, selected, recipe)
-            for column, trial in enumerate(trials):
-                fitted = Fitted(trial, training.features, selected, fit_classifier(selected, trial), present)
-                scores = fitted.score(samples[outside], len(sizes))
-                losses[row, column] += _losses(scores, labels[outside]) @ (1 / sizes[labels[outside]])
-    errors, hinge = losses.reshape(-1, 2).round(9).T
-    row, column = divmod(int(np.lexsort((hinge, errors))[0]), len(trials))
-    return replace(trials[column], genes=counts[row])
+
+    @lru_cache(len(splits) if cache.is_light else 1)
+    def in_fold(fold: int) -> tuple[Ints, Training, Selection]:
+        present, training = training_set(cache, samples[splits[fold][0]], labels[splits[fold][0]])
+        training = replace(training, is_trial=True)
+        return present, training, _select(training, recipe, counts)
+
+    @lru_cache(1 if len(counts) > 1 or not cache.is_light else len(splits))
+    def selected(fold: int, count: int | str | None) -> Training:
+        _, training, selection = in_fold(fold)
+        return _as_panel(cache, _cut(training, selection, count), recipe)
+
+    @lru_cache(len(trials))
+    def at_once(column: int) -> dict[int, Scores]:
+        answers = shared_scores(cache, samples, labels, replace(trials[column], sensitivity=None), splits, True)
+        return answers.by_split(splits) if answers else {}
+
+    def losses(candidate: int, fold: int) -> Floats:
+        (row, column), outside = divmod(candidate, len(trials)), splits[fold][1]
+        if (scores := at_once(column).get(fold)) is None:
+            (present, training, _), chosen, trial = in_fold(fold), selected(fold, counts[row]), trials[column]
+            fitted = Fitted(trial, training.features, chosen, fit_classifier(chosen, trial), present)
+            scores = fitted.score(samples[outside], len(sizes))
+        return _losses(scores, labels[outside]) @ (1 / sizes[labels[outside]])
+
+    best = least_loss(len(counts) * len(trials), len(splits), losses, in_step=not cache.is_light)
+    return replace(trials[best % len(trials)], genes=counts[best // len(trials)])
 
 
-def _selections(
-    training: Training, recipe: Recipe, counts: Sequence[int | str | None]
-) -> tuple[list[Training], Selection]:
-    """The training set cut to each candidate count of genes, all from one elimination path."""
-
-    def cut(selection: Selection) -> Training:
-        # When no gene passes the permutation test, there is no ground for leaving any out.
-        return replace(training, features=training.features.keep(genes)) if len(genes := selection.genes) else training
-
+def _select(training: Training, recipe: Recipe, counts: Sequence[int | str | None]) -> Selection:
+    """One elimination path, which serves each candidate count of genes."""
     if recipe.genes == "permtest":
-        selection = select_genes(training, recipe)
-        return [cut(selection)], selection
+        return select_genes(training, recipe)
     numbers = [n for n in counts if not isinstance(n, str | None) and n < len(training.features.genes)]
-    selection = rank_genes(training, recipe, min(numbers), max(numbers)) if numbers else Selection([])
-    by_count: dict[object, Training] = {n: cut(selection.top(n)) for n in numbers}
-    return [by_count.get(count, training) for count in counts], selection
+    return rank_genes(training, recipe, min(numbers), max(numbers)) if numbers else Selection([])
+
+
+def _cut(training: Training, selection: Selection, count: int | str | None) -> Training:
+    if not isinstance(count, str | None) and count < len(training.features.genes):
+        selection = selection.top(count)
+    elif count != "permtest":
+        return training
+    # When no gene passes the permutation test, there is no ground for leaving any out.
+    return replace(training, features=training.features.keep(genes)) if len(genes := selection.genes) else training
 
 
 def _as_panel(cache: FeatureCache, training: Training, recipe: Recipe) -> Training:

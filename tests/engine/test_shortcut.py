@@ -9,11 +9,12 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from microsvm.engine.fitting import fit, inner_scores
+from microsvm.engine.fitting import fit, inner_scores, tune
 from microsvm.engine.preprocessing.features import FeatureCache
 from microsvm.engine.validation import shortcut
 from microsvm.engine.validation.cross_validation import score_splits
 from microsvm.engine.validation.folds import FoldPlan
+from microsvm.engine.validation.race import least_loss
 from microsvm.runtime.threads import THREADS
 from microsvm.runtime.workers import Workers
 
@@ -189,3 +190,20 @@ def test_the_bytes_do_not_depend_on_the_threads():
     shared = case.answers()
     THREADS.reset(token)
     assert alone.scores.by_class.tobytes() == shared.scores.by_class.tobytes()
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_the_race_finds_the_first_candidate_with_the_least_loss(seed, in_step):
+    losses = np.random.default_rng(seed).integers(3, size=(8, 4, 2)) / 7
+    errors, hinge = losses.sum(axis=1).round(9).T
+    winner = least_loss(8, 4, lambda candidate, fold: losses[candidate, fold], in_step=in_step)
+    assert winner == np.lexsort((hinge, errors))[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tuning_chooses_the_cost_that_inner_fits_would(monkeypatch, seed):
+    case = Case(*draw(seed, (28, 14), 200), C="cv")
+    arguments = case.cache, np.arange(42), case.labels, case.recipe
+    quick = tune(*arguments)
+    monkeypatch.setattr(shortcut, "FEWEST_FOLDS", 99)
+    assert quick == tune(*arguments)

@@ -40,7 +40,7 @@ class _Problem(NamedTuple):
 class SubsetSvms:
     """Raises `LinAlgError` where the solution on all the samples is no start for others."""
 
-    def __init__(self, distances: Floats, labels: Ints, recipe: Recipe, groups: Ints) -> None:
+    def __init__(self, distances: Floats, labels: Ints, recipe: Recipe, groups: Ints | None) -> None:
         """As in `fit_svm`, the `groups` serve to place thresholds."""
         self._labels, self._recipe, self._groups = labels, recipe, groups
         self._kernel = Kernel.fit(distances, recipe)(distances)
@@ -69,7 +69,8 @@ class SubsetSvms:
         if not is_sure.any():
             return Solutions(decisions.transpose(1, 2, 0), None, is_sure)
         stand_ins = np.where(is_sure, np.arange(len(inside)), is_sure.argmax())  # keep the arithmetic sound
-        inside, spreads, places_thresholds = inside[stand_ins], spreads[stand_ins], moves(sizes[stand_ins])
+        inside, spreads = inside[stand_ins], spreads[stand_ins]
+        groups = self._groups if moves(sizes[stand_ins]) else None
         drift = drift_for(inside) if drift_for else None
         for column, problem in enumerate(self._problems):
             members, positive, tableau = problem
@@ -82,12 +83,12 @@ class SubsetSvms:
             refits = tableau.refit(own, costs)
             is_sure &= tableau.is_sure(refits, costs)
             decisions[column] = self._widened(refits, members)
-            if places_thresholds:
+            if groups is not None:
                 is_sure &= tableau.has_clear_roles(refits, own, costs)
                 held_out[column] = decisions[column]
-                held_out[column][:, members] = tableau.held_out(refits, self._groups[members])
-        if places_thresholds:
-            shifts = bias_shifts(held_out.transpose(1, 2, 0), inside, self._labels, self._groups, self._recipe)
+                held_out[column][:, members] = tableau.held_out(refits, groups[members])
+        if groups is not None:
+            shifts = bias_shifts(held_out.transpose(1, 2, 0), inside, self._labels, groups, self._recipe)
             decisions += shifts.T[:, :, None]
         return Solutions(decisions.transpose(1, 2, 0), drift.observed(coefficients) if drift else None, is_sure)
 

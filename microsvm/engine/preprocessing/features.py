@@ -30,6 +30,8 @@ from microsvm.errors import DataError
 
 __all__ = ["FeatureCache", "Features", "Training"]
 
+LIGHT_CELLS = 1_000_000
+
 
 class FeatureCache:
     """A study's matrix under a settled recipe's normalisation, held to `listed` genes if any are given."""
@@ -100,6 +102,11 @@ class FeatureCache:
     def drifts(self) -> bool:
         """Whether fits have nearly the same features, and `drift` can tell how they differ."""
         return self.batches is None and bool(self._gaps or self._standardises or self._ranks is not None)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether several fits' features can be kept at once."""
+        return self.is_constant or (self._base.values.size <= LIGHT_CELLS and self.size**2 <= LIGHT_CELLS)
 
     def drift(self, inside: Mask) -> Drift:
         """For the training sets in the rows of `inside`."""

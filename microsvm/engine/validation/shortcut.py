@@ -27,6 +27,10 @@ class Answers(NamedTuple):
     splits: Ints  # those that were answered
     scores: Scores  # of their held-out samples, one split after another
 
+    def by_split(self, splits: Sequence[Split]) -> dict[int, Scores]:
+        numbers = self.splits.tolist()
+        return dict(zip(numbers, map(self.scores.take, rows_of([splits[number] for number in numbers])), strict=True))
+
 
 def held_out_scores(
     cache: FeatureCache,
@@ -59,7 +63,7 @@ def _rows(sizes: list[int]) -> list[Ints]:
 
 
 def shared_scores(
-    cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe, splits: Sequence[Split]
+    cache: FeatureCache, samples: Ints, labels: Ints, recipe: Recipe, splits: Sequence[Split], is_trial: bool = False
 ) -> Answers | None:
     """What `fit` would give for the splits that share a kernel. They hold places in `samples`, which have `labels`."""
     most = _most_left_out(len(samples), cache.gene_count)
@@ -67,12 +71,14 @@ def shared_scores(
     if len(near) < FEWEST_FOLDS or not _is_one_linear_svm(recipe) or not np.bincount(labels).all():
         return None
     cache, is_alike = cache.sharing(samples, labels, [splits[number][0] for number in near.tolist()])
-    if len(near := near[is_alike]) < FEWEST_FOLDS or not (cache.is_constant or _can_follow(cache, labels, recipe)):
+    groups = None if is_trial else cache.groups[samples]
+    can_share = cache.is_constant or (not is_trial and _can_follow(cache, labels, recipe))
+    if len(near := near[is_alike]) < FEWEST_FOLDS or not can_share:
         return None
     distances = cache.features(samples, labels).distances
     distances = distances if len(samples) == cache.size else submatrix(distances, samples, samples)
     try:
-        svms = SubsetSvms(distances, labels, recipe, cache.groups[samples])
+        svms = SubsetSvms(distances, labels, recipe, groups)
     except np.linalg.LinAlgError:
         return None
 
