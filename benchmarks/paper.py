@@ -26,14 +26,16 @@ def _log_losses(name):
     """Both learn from the same ranks, on the same five folds."""
     matrix, labels = _whole(name)
     X, y = (
-        SimpleImputer().fit_transform(microsvm.RankNormalizer().fit_transform(matrix.T.to_numpy())),
+        SimpleImputer(keep_empty_features=True).fit_transform(
+            microsvm.RankNormalizer().fit_transform(matrix.T.to_numpy())
+        ),
         labels.to_numpy(),
     )
-    kernel, losses = X @ X.T / X.shape[1], np.zeros(2)
+    rotated, losses = np.linalg.qr(X.T, mode="r").T, np.zeros(2)  # the same inner products, in fewer columns
     for inside, outside in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
         ours = microsvm.SVMClassifier().fit(matrix.T.iloc[inside], y[inside]).predict_proba(matrix.T.iloc[outside])
-        peer = CalibratedClassifierCV(SVC(kernel="precomputed", C=1e3), cv=3)
-        theirs = peer.fit(kernel[np.ix_(inside, inside)], y[inside]).predict_proba(kernel[np.ix_(outside, inside)])
+        peer = CalibratedClassifierCV(SVC(kernel="linear"), cv=3)
+        theirs = peer.fit(rotated[inside], y[inside]).predict_proba(rotated[outside])
         losses += [log_loss(y[outside], p, labels=np.unique(y), normalize=False) for p in (ours, theirs)]
     return losses / len(y)
 

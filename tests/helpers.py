@@ -142,3 +142,10 @@ def plain_scores(X, y, new, multiclass="ova", **options):
         scores[:, high] += decision
         scores[:, low] -= decision
     return scores
+
+
+def frames(X, y, **columns):
+    """As the Python functions take them."""
+    samples = [f"s{number}" for number in range(len(X))]
+    matrix = pd.DataFrame(X.T, [f"g{number:04}" for number in range(X.shape[1])], samples)
+    return matrix, pd.DataFrame({"class": y, **columns}, samples)

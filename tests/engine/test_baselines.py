@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
-from helpers import make_data, predictor_of, recipe_for, study_of
+from helpers import make_data, predictor_of, recipe_for, study_of, training_of
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
+
+from microsvm.engine.classifiers.base import Queries, fit_classifier
 
 
 def calls(X, y, new, **options):
@@ -31,3 +34,33 @@ def test_decision_tree_equals_scikit_learns():
     (X, y), new = make_data(60, 15, 3), make_data(80, 15, seed=1)[0]
     reference = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(X, np.unique(y, return_inverse=True)[1])
     np.testing.assert_array_equal(calls(X, y, new, classifier="tree").scores.predicted, reference.predict(new))
+
+
+@pytest.mark.parametrize(("classes", "shrinkage"), [(2, 0.5), (2, 2), (4, 1)])
+def test_pam_calls_as_the_papers_formula_does(classes, shrinkage):
+    (X, y), new = make_data(43, 80, classes), make_data(200, 80, classes, seed=1)[0]
+    parts = [X[y == name] for name in np.unique(y)]
+    spread = np.sqrt(sum(part.var(axis=0) * len(part) for part in parts) / (len(X) - classes))
+    spread += np.median(spread)
+    distances = []
+    for part in parts:
+        error = np.sqrt(1 / len(part) - 1 / len(X)) * spread
+        score = (part.mean(axis=0) - X.mean(axis=0)) / error
+        centroid = X.mean(axis=0) + error * np.sign(score) * np.maximum(np.abs(score) - shrinkage, 0)
+        distances.append((((new - centroid) / spread) ** 2).sum(axis=1) - 2 * np.log(len(part)))
+    found = calls(X, y, new, classifier="pam", shrinkage=shrinkage)
+    np.testing.assert_array_equal(found.scores.predicted, np.argmin(distances, axis=0))
+
+
+def test_pam_tunes_itself_to_a_few_genes_among_noise():
+    (X, y), (new, truth) = make_data(60, 2000), make_data(300, 2000, seed=1)
+    model = predictor_of(study_of(X, y), recipe_for(X, "none", classifier="pam"))
+    assert np.count_nonzero(model.importance) < 60
+    assert np.mean(model.predict(new.T).scores.predicted == (truth == "B")) > 0.9
+
+
+def test_a_forests_votes_are_near_scikit_learns():
+    (X, y), new = make_data(45, 20, 3), make_data(40, 20, 3, seed=1)[0]
+    _, training, recipe = training_of(X, y, classifier="forest", trees=400)
+    ours = fit_classifier(training, recipe).score(Queries(lambda: new.T, None)).by_class / 2 + 0.5
+    assert np.abs(ours - RandomForestClassifier(400, random_state=0).fit(X, y).predict_proba(new)).mean() < 0.03

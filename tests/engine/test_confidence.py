@@ -73,3 +73,13 @@ def test_the_shortcut_in_loocv_is_no_more_optimistic_than_full_nesting():
             model = predictor_of(study_of(study.values.T[inside], study.labels[inside]), recipe_for(X, classifier="wv"))
             nested.append(model.predict(study.values[:, [sample]]).confidence[0])
     assert np.mean(shortcut) <= np.mean(nested) + 0.015
+
+
+def test_a_sample_that_suits_no_class_is_not_sure_of_the_least_bad():
+    labels = np.arange(120) % 4
+    held_out = np.where(labels[:, None] == np.arange(4), 0.7, -0.9) + np.random.default_rng(0).normal(0, 0.3, (120, 4))
+    member, stranger = calibrate(Scores(held_out), labels)(
+        Scores(np.array([[0.7, -0.9, -0.9, -0.9], [-0.3, -1.9, -1.9, -1.9]]))
+    )
+    assert member[0] > 0.95 > 0.9 > stranger[0] > 0.7
+    assert stranger.sum() == pytest.approx(1)

@@ -26,6 +26,8 @@ RECIPES = {
     "panel": "--panel 8",
     "tsp": "--classifier tsp --pairs 3",
     "batch": "--batch plate --genes 6",
+    "pam": "--classifier pam --classes A,B --sensitivity 0.8",
+    "forest": "--classifier forest --trees 5",
 }
 
 folder = HERE / f"v{FORMAT_VERSION}"

@@ -13,8 +13,9 @@ MOST_REFITS = 40
 OFFSET_PENALTY = 0.3
 # The likelihood ratio statistic that cross-validated scores of noise often reach.
 NOISE_GAIN = 2.0
-# The doubt that a sample is of any known class takes at most this from its confidence.
-MOST_DOUBT = 0.25
+# Confidence stays short of 1 by this share of the doubt that a sample is of any known class, up to a limit.
+DOUBT_SHARE = 0.7
+MOST_DOUBT = 0.15
 
 
 @stored("calibration")
@@ -33,7 +34,7 @@ class Calibration:
         if self.membership is None:
             return probabilities
         doubt = self.membership(Scores(np.outer(scores.by_class.max(axis=1), [-1, 1])))[:, :1]
-        cap, even = 1 - doubt / (1 + doubt * (1 / MOST_DOUBT - 1)), 1 / len(self.offsets)
+        cap, even = 1 - np.minimum(DOUBT_SHARE * doubt, MOST_DOUBT), 1 / len(self.offsets)
         highest = np.maximum(probabilities.max(axis=1, keepdims=True), cap)
         return even + (probabilities - even) * (cap - even) / (highest - even)
 

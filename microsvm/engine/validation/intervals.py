@@ -53,15 +53,17 @@ def normal_interval(estimate: float, influence: Floats, groups: Ints, inflation:
     return estimate - reach, estimate + reach
 
 
-def widened_at_ends(area: float, plain: Interval, sides: Sequence[tuple[float, float]]) -> Interval:
-    """DeLong's interval shrinks to nothing as an AUC nears 1. Where it reaches an end, Newcombe's (2006) joins it.
+def within_ends(area: float, plain: Interval, sides: Sequence[tuple[float, float]]) -> Interval:
+    """An AUC's normal interval is too short near 0 and 1, so this is the same on the logit scale.
 
-    `sides` has the positive and the negative patients of each AUC in the mean.
+    At an end there is no variance to go by, and it is Newcombe's (2006), from the `sides`: the positive and the
+    negative patients of each AUC in the mean.
     """
-    if plain[0] > 0 and plain[1] < 1:
-        return plain
+    if 0 < area < 1 and plain[1] - plain[0] > 1e-9:
+        odds = np.exp(np.clip((np.array(plain) - area) / (area * (1 - area)), -50, 50)) * area / (1 - area)
+        return float(odds[0] / (1 + odds[0])), float(odds[1] / (1 + odds[1]))
     true = np.linspace(0, 1, 2001)
     spread = (1 - true) / (2 - true) + true / (1 + true)
     variance = sum(true * (1 - true) * (1 + max((m + n) / 2 - 1, 0) * spread) / (m * n) for m, n in sides)
     allowed = true[(area - true) ** 2 <= Z**2 * variance / len(sides) ** 2]
-    return max(float(allowed.min(initial=plain[0])), 0), min(float(allowed.max(initial=plain[1])), 1)
+    return float(allowed.min(initial=area)), float(allowed.max(initial=area))

@@ -15,7 +15,7 @@ from microsvm.engine.validation.intervals import (
     normal_interval,
     patients_in,
     share_interval,
-    widened_at_ends,
+    within_ends,
 )
 
 CONFIDENT = 0.9
@@ -130,11 +130,12 @@ def _auc_intervals(outcome: Outcome, area: float | None) -> dict[str, Interval |
     if area is None:
         return {"auc_interval": None, "auc_delong_interval": None}
     (influence, sides), inflation = _mean_influence(outcome), _inflation(outcome)
-    low, high = normal_interval(area, influence, outcome.samples.patients[outcome.truth >= 0], inflation)
-    return {
-        "auc_interval": widened_at_ends(area, (low, high), [(m / inflation, n / inflation) for m, n in sides]),
-        "auc_delong_interval": (max(low, 0), min(high, 1)),
-    }
+    patients = outcome.samples.patients[outcome.truth >= 0]
+    low, high = usual = normal_interval(area, influence, patients, inflation)
+    # Readers expect pROC's interval, so it stands where its assumptions do.
+    if not (0 < low < high < 1 and inflation == 1 and len(set(patients)) == len(patients)):
+        usual = within_ends(area, usual, [(m / inflation, n / inflation) for m, n in sides])
+    return {"auc_interval": usual, "auc_delong_interval": (max(low, 0), min(high, 1))}
 
 
 def auc_gain(better: Outcome, plain: Outcome) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from microsvm.engine.preprocessing.steps import apply_steps
 from microsvm.engine.study import Study
 from microsvm.engine.svm.kernels import squared_distances
 from microsvm.report.figures.canvas import BLUE, GREY, MOST_PANELS, VERMILION, panel_grid, shorten, shorten_all
-from microsvm.report.figures.marks import clustered, draw_tracks, name_points
+from microsvm.report.figures.marks import clustered, draw_tracks, name_from_above
 from microsvm.report.findings import Table, stacked, symbol_column
 
 if TYPE_CHECKING:
@@ -67,10 +67,15 @@ def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, fi
                 x, y = part.changes[chosen], part.heights[chosen]
                 axes.plot(x, y, ".", color=colour, markersize=4.5 if is_one else 2.5, rasterized=True, label=label)
         axes.axvline(0, color=GREY, linewidth=0.6)
-        axes.margins(0.12)
         axes.set_title(shorten(part.title, 60 if is_one else 26), fontsize=10 if is_one else 9)
-        best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[: 12 if is_one else 3]
-        name_points(axes, part.changes[best], part.heights[best], study.genes.take(part.genes[best]).labels)
+        best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[:MOST_NAMED]
+        named = study.genes.take(part.genes[best])
+        first: dict[str, int] = {}
+        for place, symbol, gene in zip(best, named.symbols or named.ids, named.ids, strict=True):
+            first.setdefault(symbol or gene, place)  # a gene's best probe
+        names = list(first)[: 15 if is_one else 6]
+        best = np.array([first[name] for name in names], dtype=np.intp)
+        name_from_above(axes, part.changes[best], part.heights[best], names, 0.032 if is_one else 0.08)
     if handles := next(filter(None, (axes.get_legend_handles_labels()[0] for axes in grid)), None):
         figure.legend(handles=handles, loc="outside upper center", markerscale=2)
     figure.supxlabel("log2 fold change", fontsize=10)

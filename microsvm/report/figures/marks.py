@@ -15,8 +15,7 @@ def name_points(axes: Any, x: Floats | Ints, y: Floats, names: Sequence[str]) ->
     """The first few, each in the nearest place that is still free. Call it once the limits are settled."""
     axes.autoscale_view()
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    rows, columns = axes.get_gridspec().get_geometry()
-    width, height = axes.figure.get_size_inches() * 72 * 0.8 / (columns, rows)
+    width, height = axes.figure.get_size_inches() * 72 * 0.8
     to_shares = axes.transData + axes.transAxes.inverted()
     taken: list[tuple[float, float, float]] = []
     for point, name in zip(zip(x, y, strict=True), shorten_all(names[:MOST_NAMES], 18), strict=False):
@@ -42,6 +41,31 @@ def name_points(axes: Any, x: Floats | Ints, y: Floats, names: Sequence[str]) ->
                 )
                 text.set(in_layout=False, bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5})
                 break
+
+
+def name_from_above(axes: Any, x: Floats, y: Floats, names: Sequence[str], gap: float) -> None:
+    """Upright, in a row over points that are too close for names beside them. `gap` is a share of the width."""
+    axes.autoscale_view()
+    (left, right), (bottom, top), order = axes.get_xlim(), axes.get_ylim(), np.argsort(x, kind="stable")
+    steps = gap * np.arange(len(x))
+    wanted = (x[order] - left) / (right - left) - steps
+    places = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
+    places = np.clip(places, gap, 1 - gap * len(x)) + steps
+    room = 0.3 if gap < 0.05 else 0.55
+    axes.set(xlim=(left, right), ylim=(bottom, top + room * (top - bottom)))
+    line = {"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1, "relpos": (0.5, 0)}
+    for place, point, name in zip(places, order, np.array(shorten_all(names, 12), dtype=object)[order], strict=True):
+        axes.annotate(
+            name,
+            (x[point], y[point]),
+            (place, 1.03 / (1 + room)),
+            textcoords="axes fraction",
+            rotation=90,
+            ha="center",
+            va="bottom",
+            fontsize=8 if gap < 0.05 else 7,
+            arrowprops=line,
+        ).set_in_layout(False)
 
 
 def categories(cells: Sequence[str]) -> tuple[list[str], Ints]:
