@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask
-from microsvm.engine.permutation.gene_statistics import MomentStatistic, WeightStatistic
+from microsvm.engine.permutation.gene_statistics import CELLS_AT_ONCE, MomentStatistic, Shuffled, Statistic
 from microsvm.engine.permutation.shuffles import Shuffler
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
@@ -47,12 +47,12 @@ class GeneTests:
 
 @dataclass(frozen=True)
 class _Job:
-    statistic: MomentStatistic | WeightStatistic
-    shown: MomentStatistic | WeightStatistic  # that of the scores and the curves
+    statistic: Statistic
+    shown: Statistic  # that of the scores and the curves
     shuffler: Shuffler
     seed: int
     order: Ints  # of the tests, from the weakest to the strongest
-    bars: Floats  # in that order, the size that counts as reaching each
+    bars: Floats  # in that order, the square that counts as reaching each
 
 
 def permutation_test(
@@ -70,40 +70,46 @@ def permutation_test(
     shuffler = Shuffler(training.labels, training.groups, strata)
     if strata is not None and shuffler.count == 1:
         raise DataError("the labels cannot be shuffled, since each block holds one class. Use --groups for patients.")
-    observed, converged = shown(training.labels[None])
-    scores, sizes = observed[:, :, 0], np.abs(statistic(training.labels[None]).scores).ravel()
+    truth, shape = shown(training.labels[None]), (len(shown.classes), 1, len(shown.values))
+    scores, converged = shown.scores(truth, np.empty(shape))[:, 0], truth.converged
+    sizes = np.abs(
+        scores if statistic is shown else statistic.scores(statistic(training.labels[None]), np.empty(shape))
+    )
+    sizes = sizes.ravel()
     order = np.argsort(sizes, kind="stable")
     slack = TIE * sizes + 1e-10 * min(1.0, float(sizes.max()))
-    job = _Job(statistic, shown, shuffler, recipe.seed, order, (sizes - slack)[order])
+    job = _Job(statistic, shown, shuffler, recipe.seed, order, np.maximum(sizes - slack, 0)[order] ** 2)
 
     is_exhaustive = shuffler.count <= count
     count = min(count, shuffler.count)
     # Shuffled, so that the ones that make the curves are a fair sample.
     every = np.random.default_rng(recipe.seed).permutation(shuffler.every()) if is_exhaustive else None
+    kept = np.empty((len(scores), min(count, _curve_limit(sizes.size)), scores.shape[1]), dtype=np.float32)
     parts = blocks(count, int(np.clip((1 << 21) // sizes.size, 32, 128)))
-    batches = [(part, None if every is None else every[part]) for part in parts]
-    kept = np.empty((*scores.shape, min(count, _curve_limit(sizes.size))), dtype=np.float32)
+    draws = [(part, None if every is None else every[part]) for part in parts]
+    # Past those that make the curves nothing is kept, so several can share one reading of the genes.
+    alone = sum(part.start < kept.shape[1] for part in parts) if isinstance(shown, MomentStatistic) else len(parts)
+    batches = [[draw] for draw in draws[:alone]] + [draws[alone:][some] for some in blocks(len(draws) - alone, 4)]
     reached = np.zeros((2, sizes.size), dtype=np.int64)
-    tally = partial(_tally, curve_shuffles=kept.shape[2])
-    results = (workers or Workers()).map(tally, job, batches, "Permutations")
-    for (counts, ordered, is_solved), part in zip(results, parts, strict=True):
+    results = (workers or Workers()).map(partial(_tally, curve_shuffles=kept.shape[1]), job, batches, "Permutations")
+    for (counts, ordered, is_solved), batch in zip(results, batches, strict=True):
         converged &= is_solved
         reached += counts
-        kept[:, :, part] = ordered
+        kept[:, batch[0][0]] = ordered
 
     # The true labelling is one of those enumerated; among random ones it is added, so p is never 0.
     extra = 0 if is_exhaustive else 1
     p_value, maxt = np.empty((2, sizes.size))
     p_value[order], most = (reached[0] + extra) / (count + extra), count
     if refines and not is_exhaustive and isinstance(statistic, MomentStatistic):
-        p_value[order], most = _refine(job, statistic, reached[0], count)
+        p_value[order], most = _refine(job, reached[0], count)
     maxt[order] = np.maximum.accumulate(reached[1, ::-1] + extra)[::-1] / (count + extra)
     curves, above = _curves(scores, kept)
     raw, fdr, stepped = np.reshape([p_value, benjamini_hochberg(p_value), maxt], (3, *scores.shape))
-    return GeneTests(count, kept.shape[2], is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
+    return GeneTests(count, kept.shape[1], is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
 
 
-def _refine(job: _Job, every_gene: MomentStatistic, hits: Ints, count: int) -> tuple[Floats, int]:
+def _refine(job: _Job, hits: Ints, count: int) -> tuple[Floats, int]:
     """P-values, with more shuffles where too few keep a gene from significance; and the most that any got.
 
     Among 20,000 genes, a lone one needs p = 0.0000025, and 10,000 shuffles allow no less than 0.0001.
@@ -119,16 +125,15 @@ def _refine(job: _Job, every_gene: MomentStatistic, hits: Ints, count: int) -> t
         )
         if not is_held_back[rare].any():
             break
-        contrasts, genes = np.divmod(job.order[rare], len(every_gene.values))
-        statistic = every_gene.for_genes(genes)
         if is_last := job.shuffler.count <= MOST_REFINEMENT * count:
             every, reached[rare], tried[rare], drawn = job.shuffler.every(), 0, 0, 0
         more = job.shuffler.count if is_last else min(drawn, MOST_REFINEMENT * count - drawn)
         for part in blocks(more, 4096):
             rng = np.random.default_rng([job.seed, drawn + part.start, 1])
             labellings = every[part] if is_last else job.shuffler.draw(part.stop - part.start, rng)
-            sizes = np.abs(statistic(labellings).scores[contrasts, np.arange(len(rare))])
-            reached[rare] += np.count_nonzero(sizes >= job.bars[rare, None], axis=1)
+            shuffled = job.statistic(labellings)
+            for tests in map(rare.__getitem__, blocks(len(rare), 256)):
+                reached[tests] += np.count_nonzero(_squares(job, shuffled, tests) >= job.bars[tests, None], axis=1)
         tried[rare] += more
         drawn += more
         if is_last:
@@ -149,42 +154,54 @@ def _curve_limit(tests: int) -> int:
     return max(min((1 << 23) // tests, 10_000), min((1 << 24) // tests, 1000), 200)
 
 
-def _tally(job: _Job, batch: tuple[slice, Ints | None], curve_shuffles: int) -> tuple[Ints, Floats, bool]:
+def _tally(job: _Job, batch: list[tuple[slice, Ints | None]], curve_shuffles: int) -> tuple[Ints, Floats, bool]:
     """How often each test was reached, alone and by step-down maxT; the sorted scores for the curves; convergence."""
-    part, labellings = batch
-    if labellings is None:
-        labellings = job.shuffler.draw(part.stop - part.start, np.random.default_rng([job.seed, part.start]))
-    scores, converged = job.statistic(labellings)
-    wanted = scores[:, :, : max(0, curve_shuffles - part.start)]
-    if job.shown is not job.statistic and wanted.size:
-        wanted = job.shown(labellings[: wanted.shape[2]]).scores
-    ordered = np.sort(wanted.transpose(0, 2, 1).astype(np.float32, order="C"), axis=2).transpose(0, 2, 1)
+    labellings = np.concatenate([_drawn(job, part) if given is None else given for part, given in batch])
+    shuffled, contrasts = job.statistic(labellings), len(job.shown.classes)
+    wanted = len(labellings[: max(0, curve_shuffles - batch[0][0].start)])
+    ordered = np.empty((contrasts, len(labellings) if wanted else 0, len(job.shown.values)), dtype=np.float32)
+    if wanted:
+        job.shown.scores(shuffled if job.shown is job.statistic else job.shown(labellings), ordered).sort(axis=2)
 
-    scores = scores.reshape(-1, len(labellings))
-    counts = np.empty((2, len(scores)), dtype=np.int32)
+    counts = np.empty((2, len(job.order)), dtype=np.int32)
     largest = np.zeros(len(labellings))
-    for tests in blocks(len(scores), 256):
-        sizes = np.abs(scores.take(job.order[tests], axis=0))
-        bars = job.bars[tests, None]
-        counts[0, tests] = (sizes >= bars).sum(axis=1, dtype=np.int16)
-        # Most shuffles have already passed every bar of the block, and need no running maximum.
-        undecided = np.flatnonzero(largest < bars[-1])
-        running = np.maximum(np.maximum.accumulate(sizes[:, undecided], axis=0), largest[undecided])
-        counts[1, tests] = len(largest) - len(undecided) + np.count_nonzero(running >= bars, axis=1)
-        largest = np.maximum(largest, sizes.max(axis=0))
-    return counts, ordered, converged
+    for tests in blocks(len(job.order), contrasts * CELLS_AT_ONCE // max(len(labellings), 32)):
+        squares, bars = _squares(job, shuffled, tests), job.bars[tests, None]
+        counts[0, tests] = (squares >= bars).sum(axis=1, dtype=np.int16)
+        # Most shuffles pass every bar of the block or none, and need no running maximum.
+        highest = np.maximum(largest, squares.max(axis=0))
+        undecided = np.flatnonzero((largest < bars[-1]) & (highest >= bars[0]))
+        running = np.maximum(np.maximum.accumulate(squares[:, undecided], axis=0), largest[undecided])
+        counts[1, tests] = np.count_nonzero(largest >= bars[-1]) + np.count_nonzero(running >= bars, axis=1)
+        largest = highest
+    return counts, ordered[:, :wanted], shuffled.converged
+
+
+def _drawn(job: _Job, part: slice) -> Ints:
+    return job.shuffler.draw(part.stop - part.start, np.random.default_rng([job.seed, part.start]))
+
+
+def _squares(job: _Job, shuffled: Shuffled, tests: Ints | slice) -> Floats:
+    """Of the statistic, for the tests at these places in the order."""
+    if len(job.order) == len(job.statistic.values):
+        return shuffled.squares(0, job.order[tests])
+    contrasts, genes = np.divmod(job.order[tests], len(job.statistic.values))
+    parts = [shuffled.squares(contrast, genes[contrasts == contrast]) for contrast in np.unique(contrasts).tolist()]
+    return np.concatenate(parts)[np.argsort(np.argsort(contrasts, kind="stable"))]
 
 
 def _curves(scores: Floats, kept: Floats) -> tuple[list[Floats], Mask]:
-    """`kept` is contrasts x places from lowest to highest x shuffles, and is sorted in place."""
-    kept.sort(axis=2)
-    shuffles = kept.shape[2]
+    """`kept` is contrasts x shuffles x places from lowest to highest."""
+    beyond = np.array([int(level * kept.shape[1]) for level in LEVELS])
+    ends = np.empty((len(kept), kept.shape[2], 2 * len(LEVELS)))
+    for places in blocks(kept.shape[2], 64):
+        block = np.ascontiguousarray(kept[:, :, places].transpose(0, 2, 1))
+        ends[:, places] = np.sort(block, axis=2)[:, :, [*beyond, *(-1 - beyond)]]
     # Among equal scores the earlier gene is nearer its end.
     nearness = np.where(scores > 0, -1, 1) * np.arange(scores.shape[1])
     order = np.lexsort((nearness, scores), axis=1)
     ordered = np.take_along_axis(scores, order, axis=1)
-    beyond = [int(level * shuffles) for level in LEVELS]
-    curves = [np.where(ordered > 0, kept[:, :, -1 - count], kept[:, :, count]).astype(float) for count in beyond]
+    curves = [np.where(ordered > 0, ends[:, :, len(LEVELS) + level], ends[:, :, level]) for level in range(len(LEVELS))]
     clear = np.sign(ordered) * (ordered - curves[1]) > 1e-6 * np.abs(ordered)  # beyond float32's rounding
     from_below = np.logical_and.accumulate(clear & (ordered < 0), axis=1)
     from_above = np.logical_and.accumulate((clear & (ordered > 0))[:, ::-1], axis=1)[:, ::-1]

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.arrays import Floats, Ints, Mask, has_gaps
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.preprocessing.steps import Lesson, Step, by_samples
 from microsvm.engine.recipe import Recipe
@@ -23,17 +24,17 @@ class Rank(Step):
         return by_samples(self._scores, values)
 
     def _scores(self, values: Floats) -> Floats:
-        from scipy.special import ndtri
-
         if len(values) <= FEW_GENES:
             lower, same = (compare(values, values[:, None]).sum(axis=1) for compare in (np.less, np.equal))
             observed = np.count_nonzero(~np.isnan(values), axis=0)
-            return np.where(np.isnan(values), np.nan, ndtri((2 * lower + same) / np.maximum(2 * observed, 1)))
-        result = np.full(values.shape, np.nan, order="F")
-        for sample, out in zip(values.T, result.T, strict=True):
+            return np.where(np.isnan(values), np.nan, _probits((2 * lower + same) / np.maximum(2 * observed, 1)))
+        result = np.array(values, dtype=float, order="F")
+        for sample in result.T:
             order, doubled = doubled_ranks(sample)
             complete = len(order) == len(sample)
-            out[order] = _normal_scores(len(order))[doubled] if complete else ndtri(doubled / (2 * len(order)))
+            sample[order] = (
+                _normal_scores(len(order)).take(doubled) if complete else _probits(doubled / (2 * len(order)))
+            )
         return result
 
 
@@ -130,16 +131,25 @@ def all_doubled_ranks(values: Floats) -> Ints:
 def doubled_ranks(sample: Floats) -> tuple[Ints, Ints]:
     """The observed genes from lowest to highest, and 2 x (average rank - 0.5) for each: a whole number."""
     sample = np.ascontiguousarray(sample)
-    missing = np.isnan(sample)
-    # NaN would push NumPy off its vectorised sort.
-    order = np.argsort(np.where(missing, np.inf, sample))[: len(sample) - np.count_nonzero(missing)]
-    ordered = sample[order]
-    edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(order)]))
-    return order, np.repeat(edges[:-1] + edges[1:], np.diff(edges))
+    if has_gaps(sample):  # NaN would push NumPy off its vectorised sort
+        missing = np.isnan(sample)
+        order = np.argsort(np.where(missing, np.inf, sample))[: len(sample) - np.count_nonzero(missing)]
+    else:
+        order = np.argsort(sample)
+    ordered, is_new = sample.take(order), np.ones(len(order) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:-1])
+    edges = np.flatnonzero(is_new)
+    return order, (edges[:-1] + edges[1:]).take(np.cumsum(is_new[:-1]) - 1)
+
+
+def _probits(shares: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return ndtri(shares)
 
 
 @lru_cache(maxsize=2)
 def _normal_scores(genes: int) -> Floats:
-    from scipy.special import ndtri
-
-    return ndtri(np.arange(2 * genes) / (2 * genes))
+    """For each doubled rank. Whole samples need no more than this, and SciPy takes longer to import."""
+    lower = np.fromiter(map(NormalDist().inv_cdf, (np.arange(1, genes) / (2 * genes)).tolist()), float, genes - 1)
+    return np.concatenate([[-np.inf], lower, [0], -lower[::-1]])

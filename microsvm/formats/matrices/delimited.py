@@ -139,6 +139,10 @@ def _is_words(cells: list[str]) -> bool:
     return len(cells) > 1 and all(is_mostly_words([cell]) for cell in cells if cell.strip().lower() not in MISSING)
 
 
+def _starts_with_number(cells: list[str], plan: BodyPlan) -> bool:
+    return any(cells[column].replace(".", "", 1).isdecimal() for column in plan.value_columns[:3])
+
+
 def _without_words(lines: Iterator[Line], plan: BodyPlan, notes: dict[str, list[str]]) -> Iterator[Line]:
     """Take out the rows of words at the top, and any further down that is headed like an annotation."""
     at_top = True
@@ -146,7 +150,7 @@ def _without_words(lines: Iterator[Line], plan: BodyPlan, notes: dict[str, list[
         if (at_top or line.text.rstrip('"')[-1:].isalpha()) and plan.text_columns:
             cells = split(line.text, plan.separator)
             name = tidy(cells[plan.text_columns[0]]) if len(cells) >= len(plan.header) else None
-            if name is not None and (at_top or not name[-1:].isdigit()):
+            if name is not None and (at_top or not name[-1:].isdigit()) and not _starts_with_number(cells, plan):
                 values = [tidy(cells[column]) for column in plan.value_columns]
                 if _is_words(values) and is_mostly_words(values) and (at_top or not name.isupper() or meaning_of(name)):
                     notes[name or f"line {line.number}"] = values

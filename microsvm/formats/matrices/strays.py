@@ -132,7 +132,8 @@ class _Bulk:
         return fits and not (is_coded or is_whole or is_share)
 
     def _is_outside(self, values: Floats, widths: float) -> Mask:
-        return np.abs(values - (self._high + self._low) / 2) > (0.5 + widths) * (self._high - self._low)
+        reach = widths * (self._high - self._low)
+        return (values < self._low - reach) | (values > self._high + reach)
 
 
 def _is_like(column: Floats, others: Floats) -> bool:

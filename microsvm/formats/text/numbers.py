@@ -24,7 +24,7 @@ _MISSING_SPELLINGS = [spelled for word in MISSING for spelled in (word, word.upp
 _DECIMAL_COMMA = re.compile(r"(?m),(?!\d{3}(?:,|\s*$))|^\W*0,|\d{4},")
 
 
-# Line numbers, each row's text cells, and each row's values with one on a line.
+# Line numbers, each text column's cells, and each row's values with one on a line.
 Chunk = tuple[list[int], list[list[str]], list[str]]
 
 
@@ -48,50 +48,58 @@ def read_body(lines: Iterator[Line], layout: BodyPlan, *, lenient: bool = False)
     if not layout.value_columns:
         raise DataError("it has no column of numbers. Is it an expression matrix, with a header row of names?")
     converter = _Converter(layout, lenient)
-    texts: list[list[str]] = []
-    parts = []
-    for text_rows, part in pipelined(converter.convert, _chunks(lines, layout)):
+    texts: list[list[str]] = [[] for _ in layout.text_columns]
+    parts, rows = [], 0
+    for more_texts, part in pipelined(converter.convert, _chunks(lines, layout)):
         parts.append(part)
-        texts += text_rows
-        check_shape(len(texts), len(layout.value_columns), either_way=True)
+        for column, cells in zip(texts, more_texts, strict=True):
+            column += cells
+        check_shape(rows := rows + len(part), len(layout.value_columns), either_way=True)
         if len(parts) % 16 == 0:
-            require_memory(8 * len(texts) * len(layout.value_columns), "reading it")
+            require_memory(8 * rows * len(layout.value_columns), "reading it")
     if not parts:
         raise DataError("it has a header but no rows of values. Check that it was saved or copied whole.")
-    return Body([tidy_all(column) for column in zip(*texts, strict=True)], np.concatenate(parts), converter.spoiled)
+    return Body([tidy_all(column) for column in texts], np.concatenate(parts), converter.spoiled)
 
 
 def _chunks(lines: Iterator[Line], layout: BodyPlan) -> Iterator[Chunk]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        if (size := size + len(line.text) + 20) > CHUNK:
+            yield _chunk(batch, layout)
+            batch, size = [], 0
+    if batch:
+        yield _chunk(batch, layout)
+
+
+def _chunk(lines: list[Line], layout: BodyPlan) -> Chunk:
     width, separator = len(layout.header), layout.separator
     lead = max(layout.value_columns[0], 1)
     # The usual layout, names and then numbers, is cut without a Python object for each number.
     is_plain = list(layout.value_columns) == list(range(lead, width)) and separator != " "
-    numbers, text_rows, value_rows, size = [], [], [], 0
+    rows, value_rows = [], []
     for line in lines:
-        cells, values = _cut(line.text, separator, lead) if is_plain else ([], "")
-        if len(cells) != lead or values.count("\n") != width - lead - 1:
+        text = line.text
+        cells = [] if not is_plain else _cut(text, separator, lead) if '"' in text else text.split(separator, lead)
+        if len(cells) == lead + 1 and cells[-1].count(separator) == width - lead - 1:
+            value_rows.append(cells.pop().replace(separator, "\n"))
+        else:
             cells = _all_cells(line, layout)
-            values = "\n".join([cells[column] for column in layout.value_columns])
-        numbers.append(line.number)
-        text_rows.append([cells[column] for column in layout.text_columns])
-        value_rows.append(values)
-        if (size := size + len(values) + 20) > CHUNK:
-            yield numbers, text_rows, value_rows
-            numbers, text_rows, value_rows, size = [], [], [], 0
-    if numbers:
-        yield numbers, text_rows, value_rows
+            value_rows.append("\n".join([cells[column] for column in layout.value_columns]))
+        rows.append(cells)
+    return (
+        [line.number for line in lines],
+        [[row[column] for row in rows] for column in layout.text_columns],
+        value_rows,
+    )
 
 
-def _cut(text: str, separator: str, lead: int) -> tuple[list[str], str]:
-    cells: list[str] = []
-    if (quote := text.rfind('"')) >= 0:
-        end = text.find(separator, quote)
-        cells = split(text[:end], separator)
-        if end < 0 or len(cells) > lead:
-            return [], ""
-        text = text[end + 1 :]
-    *more, values = text.split(separator, lead - len(cells))
-    return cells + more, values.replace(separator, "\n")
+def _cut(text: str, separator: str, lead: int) -> list[str]:
+    """The `lead` cells of a line that has quotes, and then the rest of it."""
+    end = text.find(separator, text.rfind('"'))
+    cells = split(text[:end], separator)
+    return [] if end < 0 or len(cells) > lead else cells + text[end + 1 :].split(separator, lead - len(cells))
 
 
 def _all_cells(line: Line, layout: BodyPlan) -> list[str]:
@@ -120,7 +128,7 @@ class _Converter:
         self.rows += len(values)
         return chunk[1], values
 
-    def _values(self, numbers: list[int], text_rows: list[list[str]], value_rows: list[str]) -> Floats:
+    def _values(self, numbers: list[int], texts: list[list[str]], value_rows: list[str]) -> Floats:
         import pyarrow
         from pyarrow import csv
 
@@ -143,19 +151,16 @@ class _Converter:
                 ),
             )
             values = column_values(table)
-            if not (np.abs(values) > LARGEST_VALUE).any():
+            if not max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) > LARGEST_VALUE:
                 return values.reshape(len(value_rows), -1)
         except pyarrow.ArrowInvalid:
             pass
         # Cell by cell, to read what is merely untidy and to name what is wrong.
-        return np.array(
-            [
-                self._row(*row)
-                for row in zip(range(self.rows, self.rows + len(numbers)), numbers, text_rows, value_rows, strict=True)
-            ]
-        )
+        names = texts[0] if texts else [""] * len(numbers)
+        places = range(self.rows, self.rows + len(numbers))
+        return np.array([self._row(*row) for row in zip(places, numbers, names, value_rows, strict=True)])
 
-    def _row(self, place: int, number: int, texts: list[str], values: str) -> list[float]:
+    def _row(self, place: int, number: int, name: str, values: str) -> list[float]:
         row: list[float] = []
         for column, cell in zip(self.layout.value_columns, values.split("\n"), strict=True):
             if (value := parse_number(cell, self.decimal_mark or ".")) is None:
@@ -165,7 +170,7 @@ class _Converter:
                 if UNDETERMINED.fullmatch(cell.strip()):
                     remedy = "For a table of qPCR cycles, give predict --ct."
                 message = (
-                    f"line {number}, row '{tidy(''.join(texts[:1]))}', column '{self.layout.header[column]}': "
+                    f"line {number}, row '{tidy(name)}', column '{self.layout.header[column]}': "
                     f"'{tidy(cell)[:40]}' is not a finite number. {remedy}"
                 )
                 if not self.lenient or len(self.spoiled) > MOST_GENES // 10:
