@@ -11,10 +11,12 @@ from microsvm.engine.selectors.elimination import eliminate, with_direction
 from microsvm.engine.svm.kernels import Kernel, gene_weights, quadratic_forms, squared_distances
 from microsvm.engine.svm.solver import class_costs
 from microsvm.engine.svm.warm_start import SvmSequence
+from microsvm.runtime.threads import blocks
 
 DROP_ONE_IN = 10
 # Once all but this share of a Gram matrix has been subtracted, it is made anew, before rounding can matter.
 RENEW_BELOW = 1 / 16
+MOST_CELLS_COPIED = 10_000_000
 
 
 def rank(training: Training, recipe: Recipe, fewest: int, most: int) -> Ranking:
@@ -47,7 +49,7 @@ class _WeightJudge(_SvmJudge):
         distances = training.features.distances
         norms = (distances.mean(axis=1) - distances.mean() / 2)[training.samples]
         self.gram = (norms[:, None] + norms - training.distances) / 2
-        self.fresh_spread = self._spread()
+        self.spread = self.fresh_spread = self._spread()
         self.genes: Ints = np.arange(len(training.features.genes))
         # The remaining genes are these rows and columns of `values`, which is copied only now and then.
         self.values, self.rows, self.columns = training.features.centred_single, self.genes, training.samples
@@ -57,29 +59,28 @@ class _WeightJudge(_SvmJudge):
         return max(0.0, float(self.gram.trace() - self.gram.sum() / len(self.gram)) / len(self.gram))
 
     def scores(self) -> Floats:
-        scale = self._spread() or 1.0
+        scale = self.spread or 1.0
         coefficients = self.svms.solve(self.gram * (1 / scale))
         return gene_weights(self.values, self.columns, coefficients)[self.rows] / np.sqrt(scale)
 
     def drop(self, places: Ints, kept: Mask) -> None:
-        dropped = self._block(self.rows[places])
-        self.gram -= dropped.T @ dropped
-        self.genes, self.rows = self.genes[kept], self.rows[kept]
-        if self._spread() < RENEW_BELOW * self.fresh_spread:
+        # The few held-out columns are quicker to cut from a product than from the genes.
+        for part in blocks(len(places), 4096):
+            dropped = self.values.take(self.rows[places[part]], axis=0)
+            product = dropped.T @ dropped
+            self.gram -= product if len(product) == len(self.gram) else submatrix(product, self.columns, self.columns)
+        self.genes, self.rows, self.spread = self.genes[kept], self.rows[kept], self._spread()
+        if self.spread < RENEW_BELOW * self.fresh_spread:
+            self.values, self.columns = self.values[:0], np.arange(len(self.gram))
             self._replace(submatrix(self.training.features.values, self.genes, self.training.samples))
             self.values -= observed_moments(self.values, self.columns).mean[:, None]
             self.gram = self.values.T @ self.values
-            self.fresh_spread = self._spread()
-        elif len(self.rows) < 0.4 * len(self.values):
-            self._replace(self._block(self.rows))
-
-    def _block(self, rows: Ints) -> Floats:
-        if len(self.columns) == self.values.shape[1]:
-            return self.values.take(rows, axis=0)
-        return submatrix(self.values, rows, self.columns)
+            self.spread = self.fresh_spread = self._spread()
+        elif len(self.rows) < 0.4 * len(self.values) and len(self.rows) * self.values.shape[1] <= MOST_CELLS_COPIED:
+            self._replace(self.values.take(self.rows, axis=0))
 
     def _replace(self, values: Floats) -> None:
-        self.values, self.rows, self.columns = values, np.arange(len(values)), np.arange(values.shape[1])
+        self.values, self.rows = values, np.arange(len(values))
 
 
 class _MarginJudge(_SvmJudge):

@@ -42,31 +42,30 @@ class _Program:
         is_free = (guess > low) & (guess < high)
         most_freed = max(8, len(guess) // 20)
         for _ in range(MOST_GUESSES):
-            free = np.flatnonzero(is_free)
+            [free] = is_free.nonzero()
             if not len(free):
                 return None
-            guess = np.where(is_free, 0, guess)
+            guess = guess * ~is_free
             block = submatrix(kernel, free, free)
             block += 1  # a centred kernel is singular; under the sum's constraint, a constant moves only the bias
-            sides = np.ones((2, len(free)))
-            sides[0] = (target - kernel @ guess)[free]
+            sides, remainder = np.ones((2, len(free))), self._total - guess.sum()
+            sides[0] = (target - kernel @ guess if guess.any() else target)[free]
             _, solved, failed = dposv(block.T, sides.T, lower=True, overwrite_a=True, overwrite_b=True)
             if failed:
                 return None
-            remainder, sums = self._total - guess.sum(), solved.sum(axis=0)
+            sums = solved.sum(axis=0)
             shift = (sums[0] - remainder) / sums[1]
             guess[free] = solved[:, 0] - shift * solved[:, 1]
             slope = kernel @ guess - target + (shift + remainder)
-            outside = (guess < low) | (guess > high)
+            allowed = np.minimum(np.maximum(guess, low), high)
             pull = np.where(guess == low, -slope, slope)
-            pulled_in = ~is_free & (pull > TOLERANCE)
-            if not (outside | pulled_in).any():
+            outside, pulled_in = allowed != guess, ~is_free & (pull > TOLERANCE)
+            if not (freed := np.count_nonzero(pulled_in)) and not outside.any():
                 is_sound = np.abs(slope[free]).max() < TOLERANCE and abs(guess.sum() - self._total) < TOLERANCE
                 return guess if is_sound else None
-            if np.count_nonzero(pulled_in) > most_freed:  # freeing them all overshoots, often into a singular system
+            if freed > most_freed:  # freeing them all overshoots, often into a singular system
                 pulled_in &= pull >= np.sort(pull[pulled_in])[-most_freed]
-            is_free = (is_free & ~outside) | pulled_in
-            guess = np.minimum(np.maximum(guess, low), high)
+            is_free, guess = is_free ^ (outside | pulled_in), allowed
         return None
 
 
