@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from microsvm.runtime.processes import can_fork, on_processes
 from microsvm.runtime.threads import THREADS, blocks
@@ -22,8 +22,17 @@ Result = TypeVar("Result")
 # (label, total) -> a context that gives the function to call after each piece
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 
-SECONDS_WORTH_FORKING = 0.25
-SECONDS_WORTH_SPAWNING = 1.5  # about what a new process takes to load scikit-learn
+
+class Start(NamedTuple):
+    """When a way of starting workers pays."""
+
+    seconds_left: float
+    rounds_without_trial: int  # of heavy items, one for each worker. In a longer job a trial is a small loss.
+
+
+FORK = Start(0.25, 16)
+SPAWN = Start(1.5, 4)  # a new process takes over a second to load scikit-learn
+
 SECONDS_PER_BATCH = 0.05
 BATCHES_ON_A_CLUSTER = 400
 
@@ -70,15 +79,14 @@ class Workers:
         if self.jobs == 1 or len(items) < 2 or os.name != "posix":
             yield from (function(shared, item) for item in items)
             return
-        done, size = 0, 1
-        if not heavy or len(items) > 16 * self.jobs:
-            worth, seconds = SECONDS_WORTH_FORKING if can_fork() else SECONDS_WORTH_SPAWNING, 0.0
+        worth, done, seconds, size = FORK if can_fork() else SPAWN, 0, 0.0, 1
+        if not heavy or len(items) > worth.rounds_without_trial * self.jobs:
             for done, item in enumerate(items, 1):
                 start = time.perf_counter()
                 result = function(shared, item)
                 seconds += time.perf_counter() - start
                 yield result
-                if (left := len(items) - done) > 1 and left * seconds / done >= worth:
+                if (left := len(items) - done) > 1 and left * seconds / done >= worth.seconds_left:
                     size = int(SECONDS_PER_BATCH * done / seconds) + 1
                     break
         if done < len(items):

@@ -11,8 +11,13 @@ import numpy as np
 import pieces
 import psutil
 import pytest
+from helpers import make_data, recipe_for, study_of
 from threadpoolctl import threadpool_limits
 
+from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.trust.calls import Thresholds
+from microsvm.engine.validation.cross_validation import cross_validate
+from microsvm.engine.validation.folds import FoldPlan
 from microsvm.errors import DataError, WorkerDied
 from microsvm.runtime import processes, workers
 from microsvm.runtime.threads import one_blas_thread
@@ -81,6 +86,23 @@ def test_spawned_workers_get_arrays_as_they_are_here():
 
 
 @pytest.mark.usefixtures("spawning")
+def test_spawned_workers_give_the_scores_of_one_core():
+    class BothAtWork(Workers):
+        def map(self, function, shared, items, label, *, heavy=False):
+            return super().map(pieces.with_another_process, (Path.cwd(), function, shared), items, label, heavy=True)
+
+    X, y = make_data(genes=600)
+    study, recipe = study_of(X, y), recipe_for(X, select="t", genes=20)
+    folds = FoldPlan(4).make(study.labels, study.samples.patients, recipe.seed)
+    alone, together = (
+        cross_validate(FeatureCache(study, recipe), study.labels, recipe, folds, where).outcome(study, Thresholds())
+        for where in (Workers(), BothAtWork(2))
+    )
+    assert len(list(Path.cwd().glob("*.pid"))) == 2
+    assert together.calls.score.tobytes() == alone.calls.score.tobytes()
+
+
+@pytest.mark.usefixtures("spawning")
 def test_spawned_workers_keep_blas_to_one_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     assert on_two_processes(pieces.blas_threads, np.ones(1)) == [{1}, {1}]
@@ -137,7 +159,7 @@ def test_workers_report_the_error_that_one_core_would():
 @pytest.mark.usefixtures("either_way")
 def test_a_job_that_is_given_up_leaves_no_worker():
     before = set(psutil.Process().children())
-    results = Workers(3).map(pieces.slow_process_id, 0.01, range(40), "", heavy=True)
+    results = Workers(3).map(pieces.slow_process_id, 0.01, range(12), "", heavy=True)
     next(results)
     assert set(psutil.Process().children()) - before
     results.close()
