@@ -15,7 +15,6 @@ from helpers import make_data, recipe_for, study_of
 from threadpoolctl import threadpool_limits
 
 from microsvm.engine.preprocessing.features import FeatureCache
-from microsvm.engine.trust.calls import Thresholds
 from microsvm.engine.validation.cross_validation import cross_validate
 from microsvm.engine.validation.folds import FoldPlan
 from microsvm.errors import DataError, WorkerDied
@@ -95,11 +94,11 @@ def test_spawned_workers_give_the_scores_of_one_core():
     study, recipe = study_of(X, y), recipe_for(X, select="t", genes=20)
     folds = FoldPlan(4).make(study.labels, study.samples.patients, recipe.seed)
     alone, together = (
-        cross_validate(FeatureCache(study, recipe), study.labels, recipe, folds, where).outcome(study, Thresholds())
+        cross_validate(FeatureCache(study, recipe), study.labels, recipe, folds, where)
         for where in (Workers(), BothAtWork(2))
     )
     assert len(list(Path.cwd().glob("*.pid"))) == 2
-    assert together.calls.score.tobytes() == alone.calls.score.tobytes()
+    assert together.scores[0].by_class.tobytes() == alone.scores[0].by_class.tobytes()
 
 
 @pytest.mark.usefixtures("spawning")
