@@ -78,7 +78,7 @@ def test_loocv_table_and_its_extra_outputs():
         *extras,
     )
     calls = table(done)
-    assert list(calls)[6:] == ["truth", "correct", "fold", "repeat", "observed"]
+    assert list(calls)[6:] == ["truth", "correct", "fold", "repeat", "observed", "prob_ALL", "prob_AML"]
     assert len(calls) == 52
     assert set(calls.tier) == {""}
     assert summary()["p_value"] == 0.05
@@ -128,7 +128,7 @@ def test_groups_and_copies_stay_in_one_fold():
 def test_a_gene_list_is_refused_for_the_samples_that_it_was_selected_on():
     X, y = make_data(40, 250)
     genes = table(run("select", *write_study(np.exp(X[:20]), y[:20]), "--genes", 10))
-    assert list(genes) == ["rank", "gene", "description", "score", "class", "selected_on"]
+    assert list(genes) == ["rank", "gene", "description", "score", "class", "selected_on", "mean_A", "mean_B", "log2fc"]
     assert (genes["class"] == np.where(genes.score > 0, "B", "A")).all()
     genes.to_csv("list.tsv", sep="\t", index=False)
     genes[1:].to_csv("headless.tsv", sep="\t", index=False)
@@ -253,7 +253,7 @@ def test_inspect(name, facts, golub_model):
         (["loocv", *GOLUB, "--reject-between", 1, -1], 2, "lower score first"),
         (["loocv", *GOLUB, "--plot", "figure.jpg"], 2, ".png, .svg or .pdf"),
         (["loocv", "-", "-l", "-"], 2, "only one input"),
-        (["compare", *GOLUB, "--classifiers", "svm,forest"], 2, "'forest'"),
+        (["compare", *GOLUB, "--classifiers", "svm,boost"], 2, "'boost'"),
         (["select", "absent.gct", *GOLUB[1:]], 1, "absent.gct: cannot be read"),
         (["select", *GOLUB, "--classes", "ALL"], 1, "only one class"),
         (["select", *GOLUB, "--positive", "CML"], 1, "the classes are 'ALL', 'AML'"),

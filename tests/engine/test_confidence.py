@@ -40,7 +40,8 @@ def test_confidence_holds_for_each_predicted_class(sizes, shift):
     confidence = calibrate(scores, labels)(scores)[np.arange(len(labels)), scores.predicted]
     for label in range(len(sizes)):
         called = scores.predicted == label
-        assert confidence[called].mean() == pytest.approx(np.mean(labels[called] == label), abs=0.06)
+        # With several classes, some is held back for the chance that a sample is of none.
+        assert -(0.06 if len(sizes) == 2 else 0.1) < confidence[called].mean() - np.mean(labels[called] == label) < 0.06
 
 
 def test_calls_of_a_rare_class_on_noise_claim_no_more_than_their_accuracy():

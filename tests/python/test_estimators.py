@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from microsvm import GeneSelector, RankNormalizer, SVMClassifier, SVMTreeClassifier, read_study
+from microsvm import GeneSelector, RankNormalizer, SVMClassifier, SVMTreeClassifier, estimators, read_study
 
 
 @parametrize_with_checks(
@@ -20,7 +20,10 @@ from microsvm import GeneSelector, RankNormalizer, SVMClassifier, SVMTreeClassif
         GeneSelector(method="rfe", genes=2),
     ]
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    # These want the likeliest class to be the predicted one, which a threshold for rare classes rules out.
+    if check.func.__name__ in ("check_classifiers_train", "check_decision_proba_consistency"):
+        monkeypatch.delattr(estimators._Classifier, "predict_proba")
     check(estimator)
 
 
@@ -40,6 +43,7 @@ def test_classifiers_give_the_command_lines_numbers(estimator, options, here):
     assert new.y is None
     np.testing.assert_allclose(estimator.decision_function(new.X), calls.score, rtol=1e-5)
     np.testing.assert_allclose(estimator.confidence(new.X), calls.confidence, rtol=1e-5)
+    np.testing.assert_allclose(estimator.predict_proba(new.X), calls.filter(like="prob_"), rtol=1e-5)
 
 
 def test_the_selector_picks_the_command_lines_genes():

@@ -42,7 +42,7 @@ def test_under_transfer_the_genes_carry_the_score(classes, transfer):
     new = np.exp(study(classes, 1)[0].iloc[:170])
     calls, rows = explained(microsvm.train(*study(classes)), new, transfer=transfer)
     np.testing.assert_allclose(rows.groupby("sample").contribution.sum()[calls.index], calls.score, atol=1e-9)
-    assert rows.query("gene == '(baseline)'").groupby("predicted").contribution.std().max() < 0.03
+    assert rows.query("term == 'baseline'").groupby("predicted").contribution.std().max() < 0.03
     assert rows.query("rank == 1").gene.isin(new.index[: 3 * classes]).mean() > 0.8
 
 
@@ -57,7 +57,7 @@ def test_otherwise_a_contribution_is_what_the_score_loses_without_the_gene(optio
 
 def test_weighted_votes_add_up_with_no_baseline():
     rows = explained(microsvm.train(*study(3), classifier="wv", genes=5), study(3, 1)[0])[1]
-    assert rows.query("gene == '(baseline)'").contribution.abs().max() < 1e-9
+    assert rows.query("term == 'baseline'").contribution.abs().max() < 1e-9
 
 
 def test_a_missing_gene_explains_nothing():

@@ -66,7 +66,7 @@ def scores(outcome: Outcome, figure: "Figure") -> Table:
         present, rows = np.unique(shown, return_inverse=True)
         jitter = 0.6 * (np.arange(len(order)) * 0.618 % 1 - 0.5)
         x, y, line, span = score, rows + jitter, axes.axvline, axes.axvspan
-        figure.set_size_inches(8, 1.6 + 0.32 * min(len(present), MOST_ROWS))
+        figure.set_size_inches(8, 1.6 + max(3, 0.32 * min(len(present), MOST_ROWS)))
         axes.scatter(x, y, size, BLUE, alpha=0.8, linewidths=0, label="sample")
         step = -(-len(present) // MOST_ROWS)
         axes.set_yticks(range(0, len(present), step), [names[label] for label in present[::step]])

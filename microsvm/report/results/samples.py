@@ -15,7 +15,6 @@ from microsvm.report.findings import Block, Findings, Grid, Page, Panel, Table, 
 from microsvm.report.results.calls import NO_CALL
 from microsvm.report.results.models import record_in_words
 
-OTHERS, BASELINE = "(other genes)", "(baseline)"
 MOST_DRAWN = 20  # genes
 MOST_LISTED = 5  # classes
 
@@ -27,12 +26,13 @@ def explanation_table(outcome: Outcome, why: Explanation, genes: Genes) -> Table
         reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place)
         size, is_called = len(reasons.genes), outcome.called[0, place]
         predicted = outcome.classes[calls.scores.predicted[place]]
-        ends = {"gene": [OTHERS, BASELINE], "contribution": [reasons.others, reasons.baseline]}
+        ends = {"contribution": [reasons.others, reasons.baseline]}
         parts.append(
             {
                 "sample": [outcome.samples.names[place]] * (size + 2),
                 "predicted": [predicted] * (size + 2),
                 "call": [predicted if is_called else NO_CALL] * (size + 2),
+                "term": [*["gene"] * size, "other genes", "baseline"],
                 "rank": [*range(1, size + 1), None, None],
             }
             | {name: [*cells, *ends.get(name, [None, None])] for name, cells in rows.items()}
