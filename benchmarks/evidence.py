@@ -6,8 +6,9 @@ import honesty
 import paper
 import pooling
 import travel
+import trees
 
-PARTS = {part.__name__: part for module in (honesty, paper, travel, pooling) for part in module.PARTS}
+PARTS = {part.__name__: part for module in (honesty, paper, travel, pooling, trees) for part in module.PARTS}
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or PARTS:

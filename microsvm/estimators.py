@@ -20,7 +20,7 @@ from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.preprocessing.scale import scale_of
 from microsvm.engine.preprocessing.steps import apply_steps, check_steps
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.registry import SELECTORS, SETTINGS, Needs
+from microsvm.engine.registry import CLASSIFIERS, SELECTORS, SETTINGS, Needs
 from microsvm.engine.selectors.selection import for_single_genes, select_genes
 from microsvm.engine.study import Genes, Samples, Study
 from microsvm.engine.training import train_model
@@ -139,6 +139,7 @@ class SVMTreeClassifier(_Classifier):
 
     _kind = "svmtree"
     kernel: str = "poly"
+    C: float | str = CLASSIFIERS["svmtree"].defaults["C"]
     dthr: float | None = None
     overlap: float = SETTINGS["overlap"].default
     max_error: float = SETTINGS["max_error"].default

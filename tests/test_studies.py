@@ -147,8 +147,12 @@ def test_few_discoveries_are_false_when_genes_are_raised_in_real_samples(shared)
     assert np.mean(shares) < 0.07
 
 
-def test_the_tree_has_several_levels_on_an_outcome_study(shared):
-    assert table(run("svmtree", *shared_study(shared, "pomeroy_outcome"))).leaf.str.count("/").max() >= 3
+def test_the_tree_finds_a_subtype_that_it_was_not_told_of(shared):
+    matrix, sheet = (shared / f"cohorts/all_lineage/yeoh{ending}" for ending in (".tsv.gz", "_samples.tsv"))
+    leaves = table(run("svmtree", matrix, "-l", sheet, "--resamples", 0)).set_index("sample").leaf
+    is_e2a = table(sheet).set_index("sample").subtype[leaves.index] == "E2A-PBX1"
+    in_node = leaves == leaves[is_e2a].mode()[0]
+    assert (in_node & is_e2a).sum() / (in_node | is_e2a).sum() > 0.8
 
 
 def test_every_real_file_is_read_or_refused_by_its_formats_name(shared):

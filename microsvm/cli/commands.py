@@ -112,8 +112,12 @@ COMMANDS = [
         "Grow a tree of SVMs, and show the subgroups in its leaves.",
         """Grow Pang's tree of SVMs, draw it, and list each sample's leaves.
 
-        Columns: sample, class, leaf (the end node that the sample is routed to) and leaves (every end node
-        that learned from it). To learn how accurate the tree is, run loocv --classifier svmtree.
+        Columns: sample, class, leaf (the end node that the sample is routed to), leaves (that one, and any
+        that borrowed it), the leaf's stability and verdict, stays and missed (how often the sample, when left
+        out, joined its leaf and was miscalled) and alone (why it is nearly alone, if it is).
+
+        The tree treats classes alike, whatever their sizes. Its -C is 0.5 by default, and 20 times that below
+        the root. To learn how accurate it is, run loocv --classifier svmtree.
 
         \b
         Example:

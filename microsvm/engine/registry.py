@@ -239,7 +239,7 @@ CLASSIFIERS = {
         partial(_svm_in_words, "tree of {} SVMs ({}, overlap {overlap:g})"),
         _SVM,
         declared(TreeOptions),
-        {"kernel": "poly"},
+        {"kernel": "poly", "C": 0.5},
     ),
     "wv": Method(
         "classifiers.voting:fit",

@@ -33,7 +33,7 @@ def hostile_study(classes):
         ("loocv --classifier knn", 3, "png", 5),
         ("permtest --permutations 50", 3, "pdf", 3),
         ("select --genes 6", 2, "png", 2),
-        ("svmtree", 2, "svg", 1),
+        ("svmtree", 2, "svg", 2),
         ("compare --classifiers wv,knn", 2, "pdf", 2),
         ("train --classifier wv -o model", 3, "png", 1),
         ("normalize", 2, "png", 1),

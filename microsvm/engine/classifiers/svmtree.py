@@ -1,133 +1,160 @@
-"""The SVM tree of Pang, Havukkala and Kasabov (2006), for two classes or more.
+"""Growing the SVM tree of Pang, Havukkala and Kasabov (2006), for two classes or more.
 
-A node owns the samples that are routed to it, and borrows some of their neighbours: that is the overlap.
-Only owned samples are split, so the tree has fewer end nodes than samples, however large the overlap.
+A part of several classes is split where held-out samples show distinct clusters, or where they are then called
+better. One SVM of all the samples, at the root, calls for every end node that cannot clearly beat it.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, smallest, submatrix
-from microsvm.engine.classifiers.base import Classifier, Queries
-from microsvm.engine.classifiers.ecm import ecm
-from microsvm.engine.classifiers.svm import Svm, fit_svm
-from microsvm.engine.multiclass import Scores
+from microsvm.engine.classifiers.clusters import Clusters, find_clusters
+from microsvm.engine.classifiers.ecm import halve
+from microsvm.engine.classifiers.svm import Svm, bias_shifts, fit_svm
+from microsvm.engine.classifiers.tree_nodes import ROOT, ClusterRouter, Node, Router, SvmTree
+from microsvm.engine.multiclass import combine, two_class_problems
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.stored import stored
-from microsvm.engine.validation.folds import make_folds
+from microsvm.engine.svm.solver import class_costs
+from microsvm.engine.svm.tableau import Tableau
 
-# A node is named by its path: root/2/1 is the first child of the root's second child.
-ROOT = "root"
-INNER_FOLDS = 4
-# The values of Dthr to try, as shares of the radius of one ECM cluster around all the node's samples.
-SCALES = (0.9, 0.8, 0.7, 0.55, 0.4)
-EVEN_ENOUGH = 0.25
-MOST_BORROWED = 8  # for each of a node's own samples
+MOST_BORROWED = 1  # for each of a node's own samples
+CLEAR_LEAD = 2.0  # in standard errors
+# The root's margin is soft, which suits a rare class. A part's SVM is there to follow a boundary closely.
+PART_COST_FACTOR = 20
+BLUR = 0.4  # of the standard deviation across a split
 
 
-@stored("router")
-@dataclass(frozen=True)
-class Router:
-    """Sends a sample to the nearer of two centres."""
+class Tested(NamedTuple):
+    """A node, and for each of its own samples the lead of the true class when the patient is held out."""
 
-    dthr: float
-    # The difference between the two squared distances is linear in those to the node's own samples.
-    weights: Floats
-    offset: float
-
-    def goes_second(self, distances: Floats) -> Mask:
-        return distances @ self.weights > self.offset
-
-
-@stored("node")
-@dataclass(frozen=True)
-class Node:
-    """A partition node has a router and two children, an SVM node has an SVM, and a leaf has neither."""
-
-    name: str
-    own: Ints
-    members: Ints  # own and borrowed
-    router: Router | None = None
-    children: tuple["Node", ...] = ()
-    svm: Svm | None = None
-
-    @property
-    def kind(self) -> str:
-        return "partition" if self.router else "svm" if self.svm else "leaf"
-
-    @property
-    def depth(self) -> int:
-        return self.name.count("/")
-
-    def walk(self) -> Iterator["Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-
-@stored("svm-tree")
-@dataclass(frozen=True)
-class SvmTree(Classifier):
-    reads_distances = True
-    root: Node
-    labels: Ints
-
-    def has_converged(self) -> bool:
-        return all(node.svm.converged for node in self.root.walk() if node.svm)
-
-    def class_counts(self, samples: Ints) -> Ints:
-        return np.bincount(self.labels[samples], minlength=int(self.labels.max()) + 1)
-
-    def score(self, queries: Queries) -> Scores:
-        distances = queries.distances
-        return Scores.gather(list(self._descend(self.root, distances, np.arange(len(distances)))), len(distances))
-
-    def _descend(self, node: Node, distances: Floats, places: Ints) -> Iterator[tuple[Ints, Scores]]:
-        if node.router:
-            second = node.router.goes_second(submatrix(distances, places, node.own))
-            for child, going in zip(node.children, (places[~second], places[second]), strict=True):
-                if len(going):
-                    yield from self._descend(child, distances, going)
-            return
-        if node.svm:
-            scores = node.svm.score_distances(submatrix(distances, places, node.members))
-        else:
-            scores = Scores(np.ones((len(places), 1)), np.ones(len(places)))
-        counts = self.class_counts(node.members)
-        yield (
-            places,
-            replace(scores.among(np.flatnonzero(counts), len(counts)), paths=[node.name] * len(places)),
-        )
+    node: Node
+    leads: Floats
+    # The same, had no split below it been undone. Choosing what to undo flatters `leads`, but not these.
+    unpruned_leads: Floats
 
 
 def fit(training: Training, recipe: Recipe) -> SvmTree:
-    everyone = np.arange(len(training.labels))
-    return SvmTree(_Grower(training, recipe).grow(ROOT, everyone), training.labels)
+    return SvmTree(Grower(training, recipe).grow(), training.labels, is_cooperative=True)
 
 
-class _Grower:
+class Grower:
     def __init__(self, training: Training, recipe: Recipe) -> None:
         self.distances = training.distances
         self.gene_count = len(training.features.genes)
         self.labels = training.labels
         self.groups = training.groups
         self.recipe = recipe
+        self.weights = 1 / np.bincount(self.labels)[self.labels]  # classes count alike, or a rare one is given up
+        self.ecm_turns = np.random.default_rng(recipe.seed).permutation(len(self.labels))
 
-    def grow(self, name: str, own: Ints) -> Node:
-        members = self._with_overlap(own)
-        if len(np.unique(self.labels[members])) == 1:
-            return Node(name, own, members)
-        may_split = len(own) >= self.recipe["min_node"] and name.count("/") < self.recipe["max_depth"]
-        # As in the paper, the root is partitioned before any SVM is tried.
-        if may_split and (name == ROOT or not self._is_resolved(members)) and (router := self._partition(own)):
-            second = router.goes_second(submatrix(self.distances, own, own))
-            children = self.grow(f"{name}/1", own[~second]), self.grow(f"{name}/2", own[second])
-            return Node(name, own, members, router, children)
-        return Node(name, own, members, svm=self._fit(members, self.groups[members])[1])
+    def grow(self) -> Node:
+        everyone = np.arange(len(self.labels))
+        svm, leads, _ = self._fit(everyone, self.recipe.changed(class_weight="balanced"))
+        root = Node(ROOT, everyone, everyone, svm=svm)
+        if not self._may_split(root):
+            return root
+        # A part that ECM leaves whole at the user's scale stays whole.
+        clusters = find_clusters(self.distances, self.groups) if self._is_wide(root) else None
+        if clusters:
+            root = self._part_clusters(root, clusters, np.arange(len(clusters.centres)))
+        elif router := self._partition(root):  # as in the paper, whatever held-out samples say
+            root = replace(root, router=replace(router, blur=0.0), children=self._children(root, router))
+        else:
+            return root
+        better = self._better_than_root(root.ends, leads <= 0)
+        if better and not clusters:
+            root = replace(root, router=router, support="calls")
+        return root.grafted(better)
+
+    def _may_split(self, node: Node) -> bool:
+        return not node.is_pure and len(node.own) >= self.recipe["min_node"] and node.depth < self.recipe["max_depth"]
+
+    def _is_wide(self, node: Node) -> bool:
+        return self.recipe["dthr"] is None or self._partition(node) is not None
+
+    def _children(self, node: Node, router: Router | ClusterRouter) -> tuple[Node, ...]:
+        second = router.second_share(self.distances, node.own, node.own) > 0.5
+        return tuple(
+            Node(f"{node.name}/{number}", own, own, defers=True, is_pure=not np.ptp(self.labels[own]))
+            for number, own in enumerate((node.own[~second], node.own[second]), 1)
+        )
+
+    def _partition(self, node: Node) -> Router | None:
+        order = np.argsort(self.ecm_turns[node.own])
+        distances = submatrix(self.distances, node.own[order], node.own[order])
+        if not (halves := halve(distances / self.gene_count, self.recipe["dthr"])):
+            return None
+        blur = BLUR * float((distances @ halves.weights).std())
+        router = Router(halves.dthr, halves.weights[np.argsort(order)], halves.offset * self.gene_count, blur)
+        # Samples that differ only by rounding may all fall to one side.
+        return router if np.ptp((router.second_share(self.distances, node.own, node.own) > 0.5) * 1) else None
+
+    def _part_clusters(self, node: Node, clusters: Clusters, among: Ints) -> Node:
+        """Give each of the clusters `among` a branch of its own."""
+        if len(among) == 1 or not self._may_split(node) or not self._is_wide(node):
+            return node
+        sides = clusters.divide(among, self.labels)
+        order = np.concatenate(sides)
+        router = ClusterRouter(clusters.weights[:, order], clusters.offsets[order], len(sides[0]))
+        pairs = zip(self._children(node, router), sides, strict=True)
+        children = tuple(self._part_clusters(child, clusters, side) for child, side in pairs)
+        return replace(node, router=router, children=children, defers=False, support="clusters")
+
+    def _better_than_root(self, ends: list[Node], root_missed: Mask) -> dict[str, Node]:
+        """The end nodes that gain by SVMs of their own: clearly by themselves, or clearly when all are pooled."""
+        ends = [node for node in ends if not self._is_resolved(node.own, root_missed[node.own])]
+        at_best = np.zeros(len(self.labels))
+        for node in ends:
+            at_best[node.own] = root_missed[node.own]
+        if not self._is_clear(at_best):
+            return {}
+        tested = [self._resolve(node) for node in ends]
+        # On noise, held-out calls can be worse than guesses, so beating the root's is not enough.
+        rivals = np.array([root_missed, np.full(len(root_missed), 1 - 1 / (self.labels.max() + 1))])
+        gains = np.zeros((len(ends), *rivals.shape))
+        for gain, (node, _, unpruned_leads) in zip(gains, tested, strict=True):
+            gain[:, node.own] = rivals[:, node.own] - (unpruned_leads <= 0)
+        all_gain = all(map(self._is_clear, gains.sum(axis=0)))
+        return {
+            node.name: node
+            for gain, (node, leads, _) in zip(gains, tested, strict=True)
+            if (all_gain and self.weights[node.own] @ (rivals[0, node.own] - (leads <= 0)) > 0)
+            or all(map(self._is_clear, gain))
+        }
+
+    def _is_clear(self, gains: Floats) -> bool:
+        """A paired test over patients. It charges one more error of the rarest class, which a part may not have met."""
+        gains = np.append(np.bincount(self.groups, self.weights * gains), -self.weights.max())
+        return bool(gains.sum() > CLEAR_LEAD * np.linalg.norm(gains))
+
+    def _is_resolved(self, own: Ints, missed: Mask) -> bool:
+        return bool(np.average(missed, weights=self.weights[own]) <= self.recipe["max_error"])
+
+    def _resolve(self, node: Node) -> Tested:
+        """The paper's recursion, which partitions until SVMs separate the parts. Splits that do no good are undone."""
+        whole, separates = self.with_own_svm(node)
+        is_done = separates or self._is_resolved(node.own, whole.leads <= 0) or not self._may_split(node)
+        if is_done or not (router := self._partition(node)):
+            return whole
+        children, *by_child = zip(*map(self._resolve, self._children(node, router)), strict=True)
+        order = np.argsort(np.concatenate([child.own for child in children]))
+        leads, unpruned_leads = (np.concatenate(part)[order] for part in by_child)
+        # Errors are too few to choose by in a small part, so a narrow lead counts as part of one.
+        if self.weights[node.own] @ (leads.clip(-1, 1) - whole.leads.clip(-1, 1)) <= 0:
+            return whole._replace(unpruned_leads=unpruned_leads)
+        return Tested(Node(node.name, node.own, node.own, router, children, support="calls"), leads, unpruned_leads)
+
+    def with_own_svm(self, node: Node) -> tuple[Tested, bool]:
+        """Also whether that separates the node's own samples when it is trained on them."""
+        members = self._with_overlap(node.own)
+        svm, leads, fitted = self._fit(members, self.recipe.changed(C=PART_COST_FACTOR * self.recipe.number("C")))
+        own = np.searchsorted(members, node.own)
+        node = replace(node, members=members, svm=svm, defers=False)
+        return Tested(node, leads[own], leads[own]), bool((fitted[own] > 0).all())
 
     def _with_overlap(self, own: Ints) -> Ints:
         """The node's samples, and the others that lie in their ball once it is widened by the overlap."""
@@ -145,49 +172,40 @@ class _Grower:
         by_class = [np.flatnonzero(inside & (self.labels == label)) for label in present]
         return np.sort(np.concatenate([own, *(near[smallest(reach[near], share)] for near in by_class)]))
 
-    def _fit(self, samples: Ints, groups: Ints | None = None) -> tuple[Ints, Svm]:
-        present, labels = np.unique(self.labels[samples], return_inverse=True)
-        return present, fit_svm(submatrix(self.distances, samples, samples), labels, self.recipe, groups)
+    def _fit(self, samples: Ints, recipe: Recipe) -> tuple[Svm | None, Floats, Floats]:
+        """Their SVM, if they need one; and the true classes' leads with each patient held out, and with none."""
+        labels, groups = (np.unique(part[samples], return_inverse=True)[1] for part in (self.labels, self.groups))
+        if not labels.any():
+            return None, np.ones(len(samples)), np.ones(len(samples))
+        is_all = len(samples) == len(self.labels)
+        distances = self.distances if is_all else submatrix(self.distances, samples, samples)
+        svm = fit_svm(distances, labels, recipe, None)
+        fitted, held_out = _decisions(svm, distances, labels, groups, recipe)
+        shifts = bias_shifts(held_out[None], np.ones((1, len(labels)), dtype=bool), labels, groups, recipe)[0]
+        leads = _true_leads(held_out + shifts, labels, svm), _true_leads(fitted, labels, svm)
+        return replace(svm, biases=svm.biases + shifts), *leads
 
-    def _is_resolved(self, members: Ints) -> bool:
-        """Judged on held-out samples, since with more genes than samples any part is separable."""
-        labels = self.labels[members]
-        folds = make_folds(labels, self.groups[members], INNER_FOLDS, np.random.default_rng(self.recipe.seed))
-        sizes = np.bincount(labels)
-        error = 0.0  # averaged over classes, or a rare class could be given up
-        for fold, (training, held_out) in enumerate(folds.splits()):
-            if not folds.can_train(fold, labels):
-                return False
-            inside, outside = members[training], members[held_out]
-            present, svm = self._fit(inside)
-            scores = svm.score_distances(submatrix(self.distances, outside, inside))
-            missed = self.labels[outside][present[scores.predicted] != self.labels[outside]]
-            error += float((1 / sizes[missed]).sum()) / np.count_nonzero(sizes)
-            if error > self.recipe["max_error"]:
-                return False
-        return True
 
-    def _partition(self, own: Ints) -> Router | None:
-        """Split at the largest scale at which ECM's two main clusters share the samples evenly enough."""
-        distances = submatrix(self.distances, own, own)
-        per_gene = distances / self.gene_count  # ECM's unit
-        if self.recipe["dthr"] is None:
-            radius = float(ecm(per_gene, np.inf).radii[0])
-            thresholds = [scale * radius for scale in SCALES]
-        else:
-            thresholds = [self.recipe["dthr"]]
-        best, best_size = None, 0
-        for threshold in thresholds:
-            taken_by = ecm(per_gene, threshold).taken_by
-            if taken_by.max() == 0:
-                continue
-            main = np.argsort(-np.bincount(taken_by), kind="stable")[:2]
-            first, second = ((taken_by == cluster) / np.count_nonzero(taken_by == cluster) for cluster in main)
-            offset = (first @ distances @ first - second @ distances @ second) / 2
-            router = Router(threshold, first - second, float(offset))
-            going = int(np.count_nonzero(router.goes_second(distances)))
-            if (size := min(going, len(own) - going)) > best_size:
-                best, best_size = router, size
-            if best_size >= EVEN_ENOUGH * len(own):
-                break
-        return best
+def _true_leads(decisions: Floats, labels: Ints, svm: Svm) -> Floats:
+    """Half the gap from each sample's class to its best rival: y f(x), for two classes."""
+    scores = combine(decisions, svm.class_count, svm.scheme).by_class
+    is_true = labels[:, None] == np.arange(svm.class_count)
+    return (scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)) / 2
+
+
+def _decisions(svm: Svm, distances: Floats, labels: Ints, groups: Ints, recipe: Recipe) -> tuple[Floats, Floats]:
+    """Its training samples' decision values, and those with each one's patient held out: samples x contrasts."""
+    kernel = svm.kernel(distances)
+    fitted = kernel @ svm.coefficients + svm.biases
+    held_out = fitted.copy()
+    for column, (members, positive) in enumerate(two_class_problems(labels, svm.class_count, svm.scheme)):
+        block = kernel if len(members) == len(labels) else submatrix(kernel, members, members)
+        coefficients, patients = svm.coefficients[members, column], groups[members]
+        costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
+        try:
+            tableau = Tableau(block, positive, costs, coefficients, svm.biases[column])
+            exact = tableau.refit(np.ones((1, len(block)), dtype=bool), np.array([costs]))
+            held_out[members, column] = tableau.held_out(exact, patients)[0]
+        except np.linalg.LinAlgError:  # with no coefficient free to adjust, a patient takes away just its own terms
+            held_out[members, column] -= (block * (patients[:, None] == patients)) @ coefficients
+    return fitted, held_out

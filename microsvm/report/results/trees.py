@@ -1,131 +1,220 @@
-"""The findings of `svmtree`: the tree as text and as a figure, and each sample's leaves."""
+"""The findings of `svmtree`: the tree as text and as a figure, its end nodes as subgroups, and each sample's leaves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from microsvm.engine.classifiers.svmtree import Node, SvmTree
+from microsvm.engine.classifiers.tree_nodes import Node, Router, SvmTree
 from microsvm.engine.study import Study
 from microsvm.engine.training import Trained
-from microsvm.report.figures.canvas import BLUE, GREY, ORANGE, shorten_all
-from microsvm.report.findings import Drawing, Findings, Panel
+from microsvm.engine.validation.subgroups import FOLDS, STABLE_FROM, Markers, Subgroups
+from microsvm.report.figures.canvas import shorten, shorten_all
+from microsvm.report.figures.tree_plots import EndNote, draw_tree, main_classes, shown_nodes
+from microsvm.report.findings import Block, Drawing, Findings, Grid, Panel, Table, symbol_column
+from microsvm.report.results.genes import heatmap_panel, in_turn
 from microsvm.report.results.models import training_findings
 from microsvm.wording import count
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_ROWS = 40  # of end nodes in the figure
 KINDS = {"partition": "partition", "svm": "SVM", "leaf": "leaf"}
+SUPPORTS = {"clusters": "distinct clusters", "calls": "better held-out calls", None: "no held-out support"}
+REASONS = {"odd-class": "among other classes", "small-node": "in a tiny node", "remote": "far from its node"}
+MARKER_WIDTH = 56
+MOST_MARKED = 16  # end nodes, for the terminal to name their genes
+MOST_ALONE = 10
+CAPTION = (
+    "Ellipses are decisions, numbered in order. Circles count the samples of each class that end there; a leaf has one "
+    "class. Stability is how well an end node keeps left-out samples in regrown trees. Marker genes are higher (↑) or "
+    "lower (↓) than in all other samples, and were chosen on these."
+)
 
 
-def tree_findings(study: Study, trained: Trained, listed: int | None) -> Findings:
-    tree = trained.model.predictor.classifier
-    assert isinstance(tree, SvmTree)
-    nodes = list(tree.root.walk())
-    ends = [node for node in nodes if not node.children]
-    own = [""] * len(study.samples)
-    leaves: list[list[str]] = [[] for _ in own]
-    for node in ends:
-        for sample in node.own:
-            own[sample] = node.name
-        for sample in node.members:
-            leaves[sample].append(node.name)
-    order, depth = study.input_order, max(node.depth for node in ends)
-    svms = sum(node.kind == "svm" for node in ends)
+def tree_findings(
+    study: Study,
+    trained: Trained,
+    listed: int | None,
+    tree: SvmTree,
+    subgroups: Subgroups,
+    markers: Callable[[], Table],
+) -> Findings:
+    """`markers` gives the table of marker genes as it may be written."""
+    ends, notes = tree.root.ends, _end_notes(study, tree, subgroups)
     findings = training_findings(study, trained, listed)
     findings.title = "SVM tree"
-    findings.table = {
-        "sample": [study.samples.names[place] for place in order],
-        "class": [study.classes[label] for label in study.labels[order]],
-        "leaf": [own[place] for place in order],
-        "leaves": [",".join(leaves[place]) for place in order],
-    }
+    findings.table = _sample_table(study, ends, subgroups)
     findings.summary |= {
-        "depth": depth,
-        "nodes": [_node_summary(tree, node, study.classes) for node in nodes],
+        "depth": max(node.depth for node in ends),
+        "nodes": _node_summaries(study, tree, subgroups),
+        "resamples": subgroups.regrowth.trees,
+        "alone": study.samples.named(np.array(subgroups.alone) != ""),
     }
     findings.blocks = [
-        Drawing(list(_lines(tree, tree.root, study.classes, "", ""))),
-        f"{count(depth, 'level')} of partitions; end nodes: {svms} with an SVM, {len(ends) - svms} pure. "
-        "Noise grows a tree too, so check a subgroup on other data.",
+        Drawing(list(_lines(tree, study.classes, notes))),
+        *_reading(tree.root, subgroups),
+        *_lone_samples(findings.table),
     ]
-    caption = "Partitions route a sample to an SVM or to a pure leaf. Counts are of the samples routed to each node."
-    findings.panels = [Panel("SVM tree", caption, partial(_draw, tree, study.classes))]
+    draw = partial(draw_tree, tree, study.classes, notes)
+    findings.panels = [Panel("SVM tree", CAPTION, draw, partial(_node_table, findings.summary["nodes"]))]
+    if rankings := [part.genes for part in subgroups.markers if len(part.genes)]:
+        by_node = study.labelled([ends[number].name for number in subgroups.of_sample])
+        heatmap = heatmap_panel(by_node, lambda: in_turn(rankings), "The genes that best mark each end node.")
+        findings.panels.append(replace(heatmap, numbers=markers))
     findings.methods.append(
-        "Samples were partitioned recursively by the Evolving Clustering Method (Pang et al. 2006)."
+        "Samples were partitioned recursively (Pang et al. 2006): first between distinct clusters on their principal "
+        "axes, and otherwise by the Evolving Clustering Method. Below the root, a split was kept only if held-out "
+        "samples supported it."
     )
+    if trees := subgroups.regrowth.trees:
+        findings.methods.append(
+            f"An end node's stability is its Jaccard index, over left-out samples, with its best match in {trees} "
+            f"trees that were each regrown without one in {FOLDS} of the patients."
+        )
     return findings
 
 
-def _node_summary(tree: SvmTree, node: Node, classes: Sequence[str]) -> dict[str, Any]:
+def marker_table(study: Study, tree: SvmTree, subgroups: Subgroups) -> Table:
+    pairs = list(zip(tree.root.ends, subgroups.markers, strict=True))
+    genes = study.genes.take(np.concatenate([part.genes for _, part in pairs]))
     return {
-        "name": node.name,
-        "kind": node.kind,
-        "dthr": node.router.dthr if node.router else None,
-        "samples": dict(zip(classes, tree.class_counts(node.own).tolist(), strict=True)),
-        "with_overlap": dict(zip(classes, tree.class_counts(node.members).tolist(), strict=True)),
+        "leaf": [node.name for node, part in pairs for _ in part.genes],
+        "rank": [rank for _, part in pairs for rank in range(1, len(part.genes) + 1)],
+        "gene": list(genes.ids),
+        "description": list(genes.descriptions),
+        "effect": np.concatenate([part.effects for _, part in pairs]),
+    } | symbol_column(genes)
+
+
+def _sample_table(study: Study, ends: list[Node], subgroups: Subgroups) -> Table:
+    leaves: list[list[str]] = [[] for _ in study.samples.names]
+    for node in ends:
+        for sample in node.members:
+            leaves[sample].append(node.name)
+    order, regrowth = study.input_order, subgroups.regrowth
+    numbers = subgroups.of_sample[order]
+    return {
+        "sample": [study.samples.names[place] for place in order],
+        "class": [study.classes[label] for label in study.labels[order]],
+        "leaf": [ends[number].name for number in numbers],
+        "leaves": [",".join(leaves[place]) for place in order],
+        "stability": regrowth.stability[numbers],
+        "verdict": [subgroups.verdicts[number] for number in numbers],
+        "stays": regrowth.stays[order],
+        "missed": regrowth.missed[order],
+        "alone": [subgroups.alone[place] for place in order],
     }
 
 
-def _counts(tree: SvmTree, node: Node, classes: Sequence[str], most: int, width: int) -> str:
-    sizes = tree.class_counts(node.own)
-    present = np.flatnonzero(sizes)
-    shown = np.sort(present[np.argsort(-sizes[present], kind="stable")[:most]])
-    names = shorten_all(classes, width)
-    text = ", ".join(f"{names[label]} {sizes[label]}" for label in shown)
-    return text + (f", others {sizes.sum() - sizes[shown].sum()}" if len(present) > most else "")
-
-
-def _lines(tree: SvmTree, node: Node, classes: Sequence[str], joint: str, indent: str) -> Iterator[str]:
-    borrowed = len(node.members) - len(node.own)
-    note = f" (Dthr {node.router.dthr:.3g})" if node.router else f" (+{borrowed} by overlap)" * bool(borrowed)
-    yield f"{joint}{node.name} {KINDS[node.kind]}: {_counts(tree, node, classes, 4, 30)}{note}"
-    for child, (branch, rail) in zip(node.children, (("├─ ", "│  "), ("└─ ", "   ")), strict=False):
-        yield from _lines(tree, child, classes, indent + branch, indent + rail)
-
-
-def _draw(tree: SvmTree, classes: Sequence[str], figure: "Figure") -> None:
-    """From left to right, so that each end node has a line of its own for its counts."""
-    nodes = list(tree.root.walk())
-
-    def rows_at(depth: int) -> list[Node]:
-        return [node for node in nodes if node.depth == depth or (node.depth < depth and not node.children)]
-
-    depth = max(d for d in range(max(node.depth for node in nodes) + 1) if len(rows_at(d)) <= MOST_ROWS)
-    heights = {node.name: float(row) for row, node in enumerate(rows_at(depth))}
-    labels = {
-        node.name: f"{node.name}: {_counts(tree, node, classes, 2, 20)}"
-        + f" ({sum(1 for _ in node.walk()) - 1} nodes not drawn)" * bool(node.children)
-        for node in rows_at(depth)
+def _node_summaries(study: Study, tree: SvmTree, subgroups: Subgroups) -> list[dict[str, Any]]:
+    summaries: dict[str, dict[str, Any]] = {
+        node.name: {
+            "name": node.name,
+            "kind": node.kind,
+            "dthr": node.router.dthr if isinstance(node.router, Router) else None,
+            "samples": dict(zip(study.classes, tree.class_counts(node.own).tolist(), strict=True)),
+            "with_overlap": dict(zip(study.classes, tree.class_counts(node.members).tolist(), strict=True)),
+        }
+        | ({"support": node.support} if node.children else {"called_by": tree.root.name if node.defers else node.name})
+        for node in tree.root.walk()
     }
-    rows, text_room = len(heights), max(6.0, 0.14 * max(map(len, labels.values())))
-    figure.set_size_inches(0.55 * (depth + 1 + text_room), 0.9 + 0.3 * rows)
-    axes = figure.subplots()
-    styles = {"partition": ("o", "white", GREY), "svm": ("s", BLUE, BLUE), "leaf": ("^", ORANGE, ORANGE)}
-    for node in reversed([node for node in nodes if node.depth <= depth]):
-        if node.name in heights:
-            axes.annotate(
-                labels[node.name],
-                (node.depth, heights[node.name]),
-                (14, 0),
-                textcoords="offset points",
-                va="center",
-                fontsize=9,
-            )
+    for number, node in enumerate(tree.root.ends):
+        genes, effects = subgroups.markers[number]
+        columns = {"gene": study.genes.take(genes).ids, "effect": effects.tolist()}
+        columns |= symbol_column(study.genes.take(genes))
+        summaries[node.name] |= {
+            "stability": float(subgroups.regrowth.stability[number]),
+            "verdict": subgroups.verdicts[number] or None,
+            "markers": [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)],
+        }
+    return list(summaries.values())
+
+
+def _node_table(nodes: list[dict[str, Any]]) -> Table:
+    table: Table = {key: [node.get(key) for node in nodes] for key in ("name", "kind", "support", "verdict")}
+    table["stability"] = np.array([node.get("stability") for node in nodes], dtype=float)
+    return table | {f"samples_{name}": [node["samples"][name] for node in nodes] for name in nodes[0]["samples"]}
+
+
+def _end_notes(study: Study, tree: SvmTree, subgroups: Subgroups) -> dict[str, EndNote]:
+    labels, notes = study.genes.labels, {}
+    for number, node in enumerate(tree.root.ends):
+        in_company = {study.labels[sample] for sample in node.own if not subgroups.alone[sample]}
+        notes[node.name] = EndNote(
+            float(subgroups.regrowth.stability[number]),
+            subgroups.verdicts[number],
+            _marker_text(subgroups.markers[number], labels),
+            frozenset(set(study.labels[node.own].tolist()) - in_company),
+        )
+    return notes
+
+
+def _marker_text(markers: Markers, labels: Sequence[str]) -> str:
+    words = [f"{'↑' if effect > 0 else '↓'}{shorten(labels[gene])}" for gene, effect in zip(*markers, strict=True)]
+    fitting = int(np.count_nonzero(np.cumsum([len(word) + 1 for word in words]) <= MARKER_WIDTH))
+    return " ".join(words[: min(fitting, 5)])
+
+
+def _lines(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote]) -> Iterator[str]:
+    names, last = [*shorten_all(classes, 24), "others"], {node.name for node in shown_nodes(tree.root)[1]}
+
+    def below(node: Node, joint: str, indent: str) -> Iterator[str]:
+        counts = ", ".join(f"{names[label]} {size}" for label, size in main_classes(tree, node, 3))
+        note = notes.get(node.name)
+        if note:
+            borrowed = len(node.members) - len(node.own)
+            remarks = [f"{note.verdict} {note.stability:.2f}"] * bool(note.verdict)
+            remarks += [f"+{borrowed} by overlap"] * bool(borrowed)
         else:
-            low, high = (heights[child.name] for child in node.children)
-            heights[node.name] = (low + high) / 2
-            axes.plot(node.depth + np.array([1, 0, 0, 1]), [low, low, high, high], color=GREY, linewidth=1, zorder=1)
-        marker, face, edge = styles[node.kind]
-        place = node.depth, heights[node.name]
-        axes.scatter(*place, s=330 if node.children else 90, marker=marker, facecolor=face, edgecolor=edge, zorder=2)
-        if node.children:
-            axes.text(*place, str(len(node.own)), ha="center", va="center", fontsize=6.5)
-    for kind, (marker, face, edge) in styles.items():
-        axes.scatter([], [], s=60, marker=marker, facecolor=face, edgecolor=edge, label=KINDS[kind])
-    axes.set(xlim=(-0.5, depth + text_room), ylim=(rows - 0.3, -0.7))
-    axes.set_axis_off()
-    figure.legend(loc="outside upper left", ncols=3)
+            remarks = [f"{len(node.ends)} end nodes, not shown" if node.name in last else SUPPORTS[node.support]]
+        yield f"{joint}{node.name} {KINDS[node.kind]}: {counts}" + f" ({', '.join(remarks)})" * bool(remarks)
+        if note and note.markers and len(notes) <= MOST_MARKED:
+            yield f"{indent}  {note.markers}"
+        if node.name not in last:
+            for child, (branch, rail) in zip(node.children, (("├─ ", "│  "), ("└─ ", "   ")), strict=True):
+                yield from below(child, indent + branch, indent + rail)
+
+    return below(tree.root, "", "")
+
+
+def _reading(root: Node, subgroups: Subgroups) -> Iterator[str]:
+    if not root.children:
+        yield "The samples were not partitioned, so the tree is one SVM."
+        return
+    ends, verdicts = root.ends, subgroups.verdicts
+    pure, own = sum(node.is_pure for node in ends), sum(not node.defers for node in ends)
+    text = f"{count(len(ends), 'end node')}: {pure} of one class and {len(ends) - pure} mixed. "
+    if not own:
+        text += "None clearly beats the SVM of all the samples, so that one makes every call."
+    elif own < len(ends):
+        text += f"{own} of them beat the SVM of all the samples, which makes the calls for the rest."
+    else:
+        text += "They beat the SVM of all the samples, and make their own calls."
+    yield text
+    if trees := subgroups.regrowth.trees:
+        yield (
+            f"Stable in {count(trees, 'regrown tree')} ({STABLE_FROM} or more): {verdicts.count('stable')} of "
+            f"{len(ends)}. Marker genes were chosen on these samples, and a subgroup may be a batch: check it."
+        )
+    if not root.support:
+        yield "Held-out samples show no distinct subgroups. The root is split only because Pang's method starts so."
+
+
+def _lone_samples(table: Table) -> Iterator[Block]:
+    places = sorted(np.flatnonzero(table["alone"]), key=lambda place: -np.nan_to_num(table["missed"][place]))
+    if not places:
+        return
+    shown = places[:MOST_ALONE]
+    names, classes = (shorten_all([table[key][place] for place in shown], 22) for key in ("sample", "class"))
+    rows = [
+        [name, label, table["leaf"][place], REASONS[table["alone"][place]], _share(table["missed"][place])]
+        for name, label, place in zip(names, classes, shown, strict=True)
+    ]
+    title = "Nearly alone: hard, mislabelled or of another type?"
+    yield Grid(rows, ["Sample", "Class", "End node", "Where", "Missed"], title)
+    if len(places) > MOST_ALONE:
+        yield f"The table's column 'alone' has {len(places) - MOST_ALONE:,} more."
+
+
+def _share(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:.0%}"

@@ -290,6 +290,10 @@ class SvmtreeOptions(LearningOptions, SelectingFields, TreeOptions, total=False)
     output: Annotated[File, _main("Save the tree as a model for predict.")]
     table: Annotated[File, _output("Each sample's leaves.  [default: standard output]")]
     plot: Annotated[File, _plot("The tree.")]
+    markers: Annotated[File | bool, _output("The genes that mark each end node.")]
+    resamples: Annotated[
+        int, Option("Trees to regrow, for the end nodes' stability.", int, 50, least=0, most=10_000, section="SVM tree")
+    ]
 
 
 class CompareOptions(ModelOptions, FoldOptions, total=False):
