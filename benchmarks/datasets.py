@@ -10,7 +10,16 @@ import pyarrow.csv
 
 from microsvm import read_study
 
-SHAPES = {"medium": (200, 22_283), "large": (1000, 54_675), "huge": (5000, 54_675), "tall": (5000, 100)}
+SHAPES = {
+    "medium": (200, 22_283),
+    "many": (2000, 20_000),
+    "most": (5000, 20_000),
+    "large": (1000, 54_675),
+    "huge": (5000, 54_675),
+    "tall": (5000, 100),
+}
+
+REAL = {"small": ("shipp_dlbcl_fl", 77), "outcome": ("pomeroy_outcome", 60)}
 
 
 @dataclass(frozen=True)
@@ -34,12 +43,12 @@ def synthetic(samples: int, genes: int) -> tuple[np.ndarray, list[str]]:
 
 
 def files(name: str, folder: Path, studies: Path) -> Files:
-    """`small` is the real study shipp_dlbcl_fl; the others are synthetic."""
-    samples, genes = SHAPES.get(name, (77, 7129))
+    """Those of `REAL` are public studies; the others are synthetic."""
+    samples, genes = SHAPES.get(name) or (REAL[name][1], 7129)
     result = Files(folder / f"{name}.tsv", folder / f"{name}_labels.tsv", samples, genes)
     if not result.labels.exists():
-        if name == "small":
-            study = read_study(studies / "shipp_dlbcl_fl.gct.gz", studies / "shipp_dlbcl_fl.cls")
+        if name in REAL:
+            study = read_study(studies / f"{REAL[name][0]}.gct.gz", studies / f"{REAL[name][0]}.cls")
             values, labels = study.X.T, list(study.y)
         else:
             values, labels = synthetic(samples, genes)
@@ -51,6 +60,22 @@ def files(name: str, folder: Path, studies: Path) -> Files:
             pyarrow.csv.write_csv(pyarrow.table(columns), file, style)
         pd.DataFrame({"sample": names, "class": labels}).to_csv(result.labels, sep="\t", index=False)
     return result
+
+
+def with_columns(data: Files) -> Files:
+    """With a made-up age, and four parts that stand for batches."""
+    sheet, rng = pd.read_csv(data.labels, sep="\t"), np.random.default_rng(0)
+    sheet = sheet.assign(age=rng.integers(20, 80, len(sheet)), part=rng.permutation(len(sheet)) % 4)
+    sheet.to_csv(path := Path(f"{data.labels}.columns"), sep="\t", index=False)
+    return replace(data, labels=path)
+
+
+def as_counts(data: Files) -> Files:
+    if not (path := Path(f"{data.matrix}.counts")).exists():
+        frame = pd.read_csv(data.matrix, sep="\t", index_col=0)
+        reads = np.random.default_rng(0).poisson(np.exp(1.3 * (frame - 5)))
+        pd.DataFrame(reads, frame.index, frame.columns).to_csv(path, sep="\t")
+    return replace(data, matrix=path)
 
 
 def variations(data: Files) -> dict[str, Files]:

@@ -156,16 +156,102 @@ def shuffles(X, y, pieces):
     return [score]
 
 
+def held_out_scores(X, y):
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.svm import SVC
+
+    return cross_val_predict(SVC(kernel="linear", C=C / spread(X)), X, y, cv=10, method="decision_function")
+
+
+def sensitivity(X, y, pieces):
+    def call(X, y, new):
+        threshold = np.quantile(held_out_scores(X, y)[y == max(y)], 0.1)
+        return np.unique(y)[(linear_svc(X, y).decision_function(new) > threshold).astype(int)]
+
+    return leave_one_out(X, y, pieces, call)
+
+
+def covariates(X, y, pieces):
+    from sklearn.linear_model import LogisticRegression
+
+    def call(X, y, new):
+        joint = LogisticRegression().fit(np.column_stack([X[:, 0], held_out_scores(X[:, 1:], y)]), y)
+        return joint.predict(np.column_stack([new[:, 0], linear_svc(X[:, 1:], y).decision_function(new[:, 1:])]))
+
+    return leave_one_out(np.column_stack([read(sys.argv[3])["age"], X]), y, pieces, call)
+
+
+def pam(X, y, pieces):
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.neighbors import NearestCentroid
+
+    def call(X, y, new):
+        search = GridSearchCV(NearestCentroid(priors="empirical"), {"shrink_threshold": np.linspace(0.01, 4, 20)})
+        return search.fit(X, y).predict(new)
+
+    return leave_one_out(X, y, pieces, call)
+
+
+def forest(X, y, pieces):
+    from sklearn.ensemble import RandomForestClassifier
+
+    return leave_one_out(X, y, pieces, lambda X, y, new: RandomForestClassifier(500).fit(X, y).predict(new))
+
+
+def panel(X, y, pieces):
+    from scipy.stats import rankdata
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.feature_selection import SelectKBest
+
+    def call(X, y, new):
+        selector = SelectKBest(k=20).fit(X, y)
+        old, new = (rankdata(selector.transform(part), axis=1) for part in (X, new))
+        return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.8).fit(old, y).predict(new)
+
+    return leave_one_out(X, y, pieces, call)
+
+
+def batch(X, y, pieces):
+    def call(X, y, new):
+        for site in np.unique(X[:, 0]):
+            mean = X[X[:, 0] == site, 1:].mean(axis=0)
+            X[X[:, 0] == site, 1:] -= mean
+            new = new - np.append(0, mean) * (new[0, 0] == site)
+        return linear_svc(X[:, 1:], y).predict(new[:, 1:])
+
+    return leave_one_out(np.column_stack([read(sys.argv[3])["part"], X]), y, pieces, call)
+
+
+def leave_out(X, y, pieces):
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+    from sklearn.svm import SVC
+
+    model = CalibratedClassifierCV(SVC(kernel="linear", C=C / spread(X)), ensemble=False)
+    return cross_val_predict(model, X, y, groups=read(sys.argv[3])["part"], cv=LeaveOneGroupOut(), n_jobs=-1)
+
+
+def qc(X, y, pieces):
+    from sklearn.decomposition import PCA
+
+    PCA(5).fit_transform(X)
+    return y[(np.corrcoef(X) - np.eye(len(X))).argmax(axis=1)]
+
+
 def main(task, matrix, labels, out, pieces="0"):
     frame = read(matrix)
     if task == "normalize":
         pd.DataFrame(ranked(frame).T, frame.index, frame.columns).to_csv(out, sep="\t")
         return
-    if task == "predict":
+    if task in ("predict", "explain"):
         import joblib
 
         genes, pipeline = joblib.load(labels)
-        results = pipeline.predict(frame.loc[genes])
+        values = pipeline[:-1].transform(frame.loc[genes])
+        results = pipeline[-1].predict(values)
+        if task == "explain":
+            parts = pd.DataFrame((values - values.mean(axis=0)) * pipeline[-1].coef_, frame.columns, genes)
+            pd.concat({name: row[row.abs().nlargest(10).index] for name, row in parts.iterrows()}).to_csv(f"{out}.why")
     elif task == "train":
         import joblib
         from sklearn.pipeline import make_pipeline
@@ -175,7 +261,7 @@ def main(task, matrix, labels, out, pieces="0"):
         # SVC's hyperplane in a LinearSVC, which predicts with one product instead of one for each support vector.
         fitted, plane = linear_svc(ranked(frame), read(labels)["class"].to_numpy()), LinearSVC()
         plane.coef_, plane.intercept_, plane.classes_ = fitted.coef_, fitted.intercept_, fitted.classes_
-        joblib.dump((frame.index, make_pipeline(FunctionTransformer(ranked), plane)), out)
+        joblib.dump((frame.index, make_pipeline(FunctionTransformer(ranked).fit(frame), plane)), out)
         return
     else:
         results = globals()[task](ranked(frame), read(labels)["class"].to_numpy(), int(pieces))

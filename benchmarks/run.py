@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from datasets import Files, files, variations
+from datasets import Files, as_counts, files, variations, with_columns
 from measure import peak_megabytes, wall_time
 
 HERE = Path(__file__).parent
@@ -27,7 +27,11 @@ def microsvm(command: str, data: Files, *options: object) -> list:
 
 def peer(task: str, data: Files, pieces: int = 0, total: int = 0, second: Path | None = None) -> tuple[float, str]:
     """Its time, and a note where that was scaled up from `pieces` of `total`."""
-    script = ["Rscript", HERE / "peers.R"] if task in ("e1071", "maxT") else [sys.executable, HERE / "peers.py"]
+    script = (
+        ["Rscript", HERE / "peers.R"]
+        if task in ("e1071", "maxT", "limma", "edgeR")
+        else [sys.executable, HERE / "peers.py"]
+    )
     pieces = min(pieces, total)
     seconds = wall_time(
         [*script, task, data.matrix, second or data.labels, THEIRS, pieces], total / pieces if total else 1
@@ -86,7 +90,7 @@ def rfe(data: Files, size: str) -> None:
 
 def permtest(data: Files, size: str) -> None:
     ours = wall_time(microsvm("permtest", data, "--method", "t", "--permutations", 10_000))
-    theirs = peer("maxT", data, {"small": 10_000, "medium": 400, "large": 40}[size], 10_000)
+    theirs = peer("maxT", data, {"medium": 400, "large": 40}.get(size, 10_000), 10_000)
     first, second = (pd.read_csv(path, sep="\t", index_col="gene")["score"] for path in (OURS, THEIRS))
     row("`permtest`, t", data, ours, "mt.maxT", theirs, f"t within {(first - second).abs().max():.0e}")
 
@@ -133,6 +137,38 @@ def predict(data: Files, size: str) -> None:
     row("`train`, with calibration", data, ours, "SVC, without", theirs, "see `predict`")
     ours = wall_time([MICROSVM, "predict", model, data.matrix, "-o", OURS])
     row("`predict`", data, ours, "saved pipeline", peer("predict", data, second=pipeline), same_calls())
+    for options, task in (("--transfer cohort", "predict"), (f"--explain {WORK / 'why.tsv'}", "explain")):
+        ours = wall_time([MICROSVM, "predict", model, data.matrix, "-o", OURS, *options.split()])
+        row(f"`predict {options.split()[0]}`", data, ours, "saved pipeline", peer(task, data, second=pipeline), "")
+
+
+FEATURES = [
+    ("loocv --sensitivity 0.9", "sensitivity", "nested SVC", 2),
+    ("compare --covariates age", "covariates", "nested SVC and logistic", 2),
+    ("loocv --classifier pam", "pam", "NearestCentroid, grid search", 2),
+    ("loocv --panel 20", "panel", "SelectKBest and LDA", 40),
+    ("loocv --batch part", "batch", "centring and SVC", 10),
+    ("loocv --leave-out part", "leave_out", "calibrated SVC", 0),
+    ("qc", "qc", "PCA and correlations", 0),
+    ("select --method t", "limma", "limma", 0),
+]
+
+
+def features(data: Files, size: str) -> None:
+    data = with_columns(data)
+    for line, task, name, pieces in FEATURES:
+        ours = wall_time(microsvm(line.split()[0], data, "--label-column", "class", *line.split()[1:]))
+        row(f"`{line}`", data, ours, name, peer(task, data, pieces, data.samples * bool(pieces)), "")
+    ours = wall_time(microsvm("loocv", data, "--label-column", "class", "--classifier", "forest", "--folds", 10))
+    row("`loocv --classifier forest --folds 10`", data, ours, "RandomForestClassifier", peer("forest", data, 2, 10), "")
+    if size != "small":
+        ours = wall_time(microsvm("normalize", counts := as_counts(data), "--normalize", "logcpm"))
+        row("`normalize --normalize logcpm`", data, ours, "edgeR", peer("edgeR", counts), "")
+
+
+def folds(data: Files, size: str) -> None:
+    ten = wall_time(microsvm("loocv", data, "--folds", 10))
+    row("`loocv`", data, wall_time(microsvm("loocv", data)), "`--folds 10`", (ten, ""), "")
 
 
 def start(data: Files, size: str) -> None:
@@ -169,6 +205,7 @@ OTHER_WORK = [
     "loocv --classifier tree --folds 10",
     "loocv --select s2n --genes cv",
     "loocv -C cv",
+    "loocv --permutations 100",
     "loocv --folds 10 --select rfe --genes cv",
     "loocv --folds 10 --select rfe --kernel gaussian",
     "loocv --folds 10 --genes permtest",
@@ -208,7 +245,7 @@ def memory(data: Files, size: str) -> None:
 
 
 def others(data: Files, size: str) -> None:
-    alone(data, OTHER_WORK)
+    alone(data, ["loocv", *OTHER_WORK])
 
 
 def inputs(data: Files, size: str) -> None:
@@ -220,7 +257,9 @@ RACES = {
     loocv: SIZES,
     s2n: SIZES,
     rfe: SIZES[:2],
-    permtest: SIZES,
+    permtest: ("outcome", *SIZES[1:]),
+    folds: ("many", "most"),
+    features: SIZES[:2],
     tree: ("medium",),
     shuffles: ("small",),
     normalize: SIZES,

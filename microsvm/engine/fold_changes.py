@@ -7,6 +7,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, has_gaps
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.preprocessing.batches import mean_weights
+from microsvm.engine.preprocessing.brightness import Levelling
 from microsvm.engine.preprocessing.sequencing import PRIOR_READS, LogCpm, linear
 from microsvm.engine.preprocessing.steps import Lesson, fit_steps, surviving_genes
 from microsvm.engine.preprocessing.views import Features
@@ -14,6 +15,7 @@ from microsvm.engine.recipe import Recipe, Scale
 from microsvm.engine.registry import STEPS, Needs
 from microsvm.engine.study import Study
 
+MISLEADING_SHIFT = 0.15  # between the classes' overall levels, in log2
 FOLD_CHANGE_READS = 0.125  # edgeR's prior count for a fold change
 
 
@@ -37,22 +39,21 @@ class ClassMeans:
 
 
 def class_means(study: Study, recipe: Recipe, normalised: Features) -> ClassMeans:
-    """Reads become counts per million. Other values go through those of the recipe's steps that keep their units."""
+    """`normalised` are the study's values under the whole recipe."""
     scale, labels, sizes = recipe.scale, study.labels, np.bincount(study.labels)
     means = np.full((len(sizes), len(study.genes)), np.nan)
     if scale.kind == "mixed":
         return ClassMeans(means, sizes, "", True)
-    names = [name for name in recipe.steps if STEPS[name].load().keeps_scale or Needs.LOGS in STEPS[name].needs]
-    if scale.kind != "counts" and not (scale.is_sequencing and _depths_differ(study, scale)):
-        names = [name for name in names if STEPS[name].load() is not LogCpm]
-    elif LogCpm not in [STEPS[name].load() for name in names]:
-        names = list(Scale(kind="counts").default_steps[:1])
+    names = _steps_that_keep_units(study, recipe)
     steps, values, rows = normalised.steps, normalised.values, normalised.genes
     if tuple(names) != recipe.steps or recipe.batch or normalised.filled is not None:
         steps, values = fit_steps(names, Lesson(study.values, np.arange(len(labels)), labels), recipe)
         rows = surviving_genes(steps, len(study.genes))
     result = ClassMeans(means, sizes, "log2 values", True)
-    if prior := next((step.prior * 1e6 for step in steps if isinstance(step, LogCpm)), 0):
+    prior = next((step.prior * 1e6 for step in steps if isinstance(step, LogCpm)), 0)
+    if prior and scale.is_logged:
+        result = ClassMeans(means, sizes, "log2 counts per million", True)
+    elif prior:
         values = np.maximum(np.exp2(values) * (1 + 2e-6 * prior) - prior, 0).round(9)
         result = ClassMeans(means, sizes, "counts per million", False, prior=prior * FOLD_CHANGE_READS / PRIOR_READS)
     elif not scale.is_logged and not any(Needs.LOGS in STEPS[name].needs for name in names):
@@ -66,10 +67,22 @@ def class_means(study: Study, recipe: Recipe, normalised: Features) -> ClassMean
     return result
 
 
-def _depths_differ(study: Study, scale: Scale) -> bool:
-    """Between the classes, as they do not in values that are already per million."""
-    totals = np.log2(np.nansum(linear(study.values, scale), axis=0) + 1e-300)
-    return bool(np.ptp(np.bincount(study.labels, totals) / np.bincount(study.labels)) > 0.15)
+def _steps_that_keep_units(study: Study, recipe: Recipe) -> list[str]:
+    """Readers compare with the values as given, so depth and brightness are corrected only where they would mislead."""
+    scale, kinds = recipe.scale, {name: STEPS[name].load() for name in recipe.steps}
+    names = [name for name, kind in kinds.items() if kind.keeps_scale or Needs.LOGS in STEPS[name].needs]
+    if scale.kind != "counts" and not _levels_differ(study, scale):
+        return [name for name in names if kinds[name] not in (LogCpm, Levelling)]
+    if not scale.is_sequencing:
+        return names
+    return [name for name in names if kinds[name] is not Levelling] if LogCpm in kinds.values() else ["logcpm"]
+
+
+def _levels_differ(study: Study, scale: Scale) -> bool:
+    values = study.values[:: len(study.values) // 8000 + 1]
+    levels = observed_moments((linear(values, scale) if scale.is_sequencing else values).T).mean
+    levels = levels if scale.kind == "logarithms" else np.log2(np.maximum(levels, 1e-300))
+    return bool(np.ptp(np.bincount(study.labels, levels) / np.bincount(study.labels)) > MISLEADING_SHIFT)
 
 
 def _detection_limit(values: Floats) -> float:

@@ -69,7 +69,8 @@ def _folds(rows: list[tuple[str, ...]], study: Study) -> Folds:
     if len(torn := groups[fold_of_group[groups] != fold_of]):
         together = [study.samples.names[sample] for sample in np.flatnonzero(groups == torn[0])]
         raise DataError(
-            f"it splits {some(together)} between folds, but they are one group or copies. Give them one fold."
+            f"it splits {some(together)} between folds, but they are one group or copies. Give them one fold "
+            "or, if they are different patients, give --groups none."
         )
     unused: list[list[int]] = [[] for _ in numbers]
     for sample, row in enumerate(ours):

@@ -3,7 +3,8 @@ from helpers import make_data, recipe_for, study_of
 from scipy.spatial.distance import cdist
 
 from microsvm.engine.fitting import fit
-from microsvm.engine.preprocessing.features import FeatureCache, Features
+from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.views import Features
 from microsvm.engine.validation import subgroups
 from microsvm.engine.validation.subgroups import lone_samples, marker_genes, read_subgroups
 from microsvm.runtime.workers import Workers

@@ -60,6 +60,12 @@ def test_a_fold_change_has_the_sign_of_its_score(options):
     assert (found.log2fc * found.score > 0).all()
 
 
+def test_brightness_is_no_fold_change():
+    X, y = make_data(30, 400, shift=0)
+    X = X / 3 + np.linspace(4, 12, 400) + (y == "B")[:, None]
+    assert abs(by_gene(*frames(X, y)).log2fc.median()) < 0.05
+
+
 @pytest.mark.parametrize("logged", [False, True])
 def test_depth_is_no_fold_change(logged):
     rng, y = np.random.default_rng(0), np.array(list("AB") * 10)

@@ -10,7 +10,8 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, codes_of, smallest, submatrix
 from microsvm.engine.classifiers.tree_nodes import SvmTree
 from microsvm.engine.fitting import fit, training_set
-from microsvm.engine.preprocessing.features import FeatureCache, Features
+from microsvm.engine.preprocessing.features import FeatureCache
+from microsvm.engine.preprocessing.views import Features
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.validation.folds import FoldPlan, Split
 from microsvm.runtime.workers import Workers

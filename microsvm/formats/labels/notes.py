@@ -74,7 +74,8 @@ def find_class(name: str, classes: Sequence[str], option: str) -> str:
     for known in classes:
         if class_key(known) == class_key(name):
             return known
-    raise DataError(f"{option} names '{name}', but the classes are {some(classes, 20)}.")
+    hint = f" '{name}' counts as no class; --rename-class {name}={name} makes it one." * is_placeholder(name)
+    raise DataError(f"{option} names '{name}', but the classes are {some(classes, 20)}.{hint}")
 
 
 def describe_classes(labels: Sequence[str]) -> str:

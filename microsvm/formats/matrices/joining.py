@@ -47,7 +47,10 @@ def join_matrices(matrices: Sequence[Study]) -> Study:
     require_memory(8 * min(len(m.genes) for m in matrices) * sum(len(m.samples) for m in matrices), "joining the files")
     genes, parts, kept = (_by_id if _is_one_platform(matrices) else _by_symbol)(matrices)
     if len(genes) < min(AN_ARRAY, LEAST_SHARED * min(len(matrix.genes) for matrix in matrices)):
-        examples = "; ".join(f"{matrix.name} has {some(gene_keys(matrix.genes), 2)}" for matrix in matrices[:6])
+        examples = "; ".join(
+            f"{matrix.name} has {some(list(filter(None, matrix.genes.symbols)) or matrix.genes.ids, 2)}"
+            for matrix in matrices[:6]
+        )
         raise PlacedError(
             f"the files share {count(len(genes), 'gene')} ({examples}). Give --gene-map for each file whose ids are "
             "not gene symbols."

@@ -78,7 +78,8 @@ def read_pool(
         unlabelled = is_wanted & (np.array(given) == "")
         if unlabelled.any():
             where = " of the estimates" * (keep_unlabelled and not classes)
-            log.warning("Left out%s %s with no class.", where, count(int(unlabelled.sum()), "sample"))
+            if run.command != "qc":  # which checks them too
+                log.warning("Left out%s %s with no class.", where, count(int(unlabelled.sum()), "sample"))
         if others := int(np.count_nonzero(is_wanted & ~unlabelled & (study.labels < 0))):
             log.info("Left out %s of other classes.", count(others, "sample"))
         is_wanted &= (study.labels >= 0) | keep_unlabelled
