@@ -116,8 +116,8 @@ COMMANDS = [
         that borrowed it), the leaf's stability and verdict, stays and missed (how often the sample, when left
         out, joined its leaf and was miscalled) and alone (why it is nearly alone, if it is).
 
-        The tree treats classes alike, whatever their sizes. Its -C is 0.5 by default, and 20 times that below
-        the root. To learn how accurate it is, run loocv --classifier svmtree.
+        The tree treats classes alike, whatever their sizes. Its -C is 0.5 by default. To learn how accurate
+        it is, run loocv --classifier svmtree.
 
         \b
         Example:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Unpack
 
 from microsvm.engine.classifiers.tree_nodes import SvmTree
@@ -27,12 +26,7 @@ def svmtree(expression: Matrices, labels: Labels | None = None, **options: Unpac
         subgroups = read_subgroups(tree, job.cache, predictor.chosen, run["resamples"], job.workers)
         if job.gene_list and may_come_from(job.gene_list, job.study):
             log.warning("If the listed genes were chosen on these samples, the nodes' stability is optimistic.")
-
-        def markers() -> dict[str, object]:
-            by_t = replace(job, recipes=[job.recipe.changed(select="t")])  # the selector that is most like theirs
-            return by_t.selected_on(marker_table(job.study, tree, subgroups))
-
-        findings = tree_findings(job.study, trained, job.listed, tree, subgroups, markers)
+        findings = tree_findings(job.study, trained, job.listed, tree, subgroups)
         if run["markers"]:
-            findings.tables["markers"] = markers()
+            findings.tables["markers"] = job.selected_on(marker_table(job.study, tree, subgroups))
         return job.finish(run, Model(findings, trained.model))

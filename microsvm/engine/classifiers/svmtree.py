@@ -23,8 +23,9 @@ from microsvm.engine.svm.tableau import Tableau
 
 MOST_BORROWED = 1  # for each of a node's own samples
 CLEAR_LEAD = 2.0  # in standard errors
-# The root's margin is soft, which suits a rare class. A part's SVM is there to follow a boundary closely.
-PART_COST_FACTOR = 20
+# The root's margin is soft, which suits a rare class. A part's SVM is there to follow a boundary closely, so its
+# C is higher by this factor, unless it is firm already.
+PART_COST_FACTOR, FIRM_COST = 20, 10.0
 BLUR = 0.4  # of the standard deviation across a split
 
 
@@ -151,7 +152,9 @@ class Grower:
     def with_own_svm(self, node: Node) -> tuple[Tested, bool]:
         """Also whether that separates the node's own samples when it is trained on them."""
         members = self._with_overlap(node.own)
-        svm, leads, fitted = self._fit(members, self.recipe.changed(C=PART_COST_FACTOR * self.recipe.number("C")))
+        cost = self.recipe.number("C")
+        cost = max(cost, min(PART_COST_FACTOR * cost, FIRM_COST))
+        svm, leads, fitted = self._fit(members, self.recipe.changed(C=cost))
         own = np.searchsorted(members, node.own)
         node = replace(node, members=members, svm=svm, defers=False)
         return Tested(node, leads[own], leads[own]), bool((fitted[own] > 0).all())

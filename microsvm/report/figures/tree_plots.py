@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 40
 MOST_CIRCLES = 3
 # In inches, which are the unit of both axes.
-ROW, LEVEL, CIRCLE, LETTER, BAR = 0.42, 0.46, 0.31, 0.068, 0.7
+ROW, LEVEL, CIRCLE, BAR, GAP = 0.42, 0.46, 0.31, 0.7, 0.2
 FONT = 8.5
 PALE_BLUE = "#CFE6F5"
 
@@ -53,18 +53,20 @@ def main_classes(tree: SvmTree, node: Node, most: int) -> list[tuple[int, int]]:
 def draw_tree(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote], figure: "Figure") -> None:
     nodes, rows = shown_nodes(tree.root)
     is_pair = len(classes) == 2
-    names = [*shorten_all(classes, 30 if is_pair else 14), "others"]
+    names = [*shorten_all(classes, 40 if is_pair else 24), "others"]
     circles = {node.name: main_classes(tree, node, MOST_CIRCLES) for node in rows}
 
     def room(label: int) -> float:
-        return CIRCLE + (0.08 if is_pair else 0.2 + LETTER * len(names[label]))
+        return CIRCLE + (0.08 if is_pair else GAP + _width(names[label]))
 
     circles_at = LEVEL * (max(node.depth for node in rows) + 1)
     names_at = circles_at + max(sum(room(label) for label, _ in row) for row in circles.values())
-    bars_at = names_at + 0.95 * LETTER * max(13, *(len(node.name) + 2 for node in rows))
-    markers_at = bars_at + BAR + 1.15
-    longest = max((len(notes[node.name].markers) for node in rows if node.name in notes), default=0)
-    width, height = max(7.0, markers_at + 0.077 * max(longest, 14) + 0.5), ROW * (len(rows) + 1) + 0.7
+    bars_at = names_at + max(_width("End node") + 0.1, *(_width(node.name) for node in rows)) + GAP
+    shown = [notes[node.name] for node in rows if node.name in notes]
+    is_judged, longest = any(note.verdict for note in shown), max((_width(note.markers) for note in shown), default=0)
+    markers_at = bars_at + (BAR + 1.15) * (is_judged or len(shown) < len(rows))
+    key_width = 3.9 + is_pair * max(map(_width, names[:2]))
+    width, height = max(key_width, markers_at + max(longest, 1) + 0.55), ROW * (len(rows) + 1) + 0.7
     figure.set_layout_engine("none")
     figure.set_size_inches(width, height)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.35, width - 0.35), ylim=(height - 1.3 * ROW, -1.3 * ROW))
@@ -72,7 +74,8 @@ def draw_tree(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote], 
 
     heights = {node.name: ROW * row for row, node in enumerate(rows)}
     _draw_decisions(axes, nodes, heights)
-    for across, heading in ((names_at, "End node"), (bars_at, "Stability"), (markers_at, "Marker genes")):
+    headings = (names_at, "End node"), (bars_at, "Stability" * is_judged), (markers_at, "Marker genes" * (longest > 0))
+    for across, heading in headings:
         axes.text(across, -0.85 * ROW, heading, fontsize=FONT, fontweight="bold", va="center")
     for node in rows:
         down, across, note = heights[node.name], circles_at, notes.get(node.name)
@@ -95,8 +98,15 @@ def draw_tree(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote], 
             axes.vlines(bars_at + BAR * STABLE_FROM, down - 0.09, down + 0.09, color="black", linewidth=0.6)
             text = f"{note.stability:.2f} {note.verdict}"
             axes.text(bars_at + BAR + 0.07, down, text, fontsize=FONT, va="center", color=colour)
-    has_lone = any(notes[node.name].lone_classes for node in rows if node.name in notes)
+    has_lone = any(note.lone_classes for note in shown)
     _draw_key(figure, names[:2] if is_pair else [], has_lone, bool(tree.root.children and not tree.root.support))
+
+
+def _width(text: str) -> float:
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
+    return 1.04 * text_to_path.get_text_width_height_descent(text, FontProperties(size=FONT), ismath=False)[0] / 72
 
 
 def _draw_decisions(axes: Any, nodes: list[Node], heights: dict[str, float]) -> None:

@@ -1,7 +1,6 @@
 """The findings of `svmtree`: the tree as text and as a figure, its end nodes as subgroups, and each sample's leaves."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,9 +11,10 @@ from microsvm.engine.study import Study
 from microsvm.engine.training import Trained
 from microsvm.engine.validation.subgroups import FOLDS, STABLE_FROM, Markers, Subgroups
 from microsvm.report.figures.canvas import shorten, shorten_all
+from microsvm.report.figures.gene_plots import heatmap
 from microsvm.report.figures.tree_plots import EndNote, draw_tree, main_classes, shown_nodes
 from microsvm.report.findings import Block, Drawing, Findings, Grid, Panel, Table, symbol_column
-from microsvm.report.results.genes import heatmap_panel, in_turn
+from microsvm.report.results.genes import HEATMAP_GENES, in_turn
 from microsvm.report.results.models import training_findings
 from microsvm.wording import count
 
@@ -29,17 +29,12 @@ CAPTION = (
     "class. Stability is how well an end node keeps left-out samples in regrown trees. Marker genes are higher (↑) or "
     "lower (↓) than in all other samples, and were chosen on these."
 )
+MARKER_CAPTION = (
+    "The genes that best mark each end node. They were chosen on these samples, so even noise would show a pattern."
+)
 
 
-def tree_findings(
-    study: Study,
-    trained: Trained,
-    listed: int | None,
-    tree: SvmTree,
-    subgroups: Subgroups,
-    markers: Callable[[], Table],
-) -> Findings:
-    """`markers` gives the table of marker genes as it may be written."""
+def tree_findings(study: Study, trained: Trained, listed: int | None, tree: SvmTree, subgroups: Subgroups) -> Findings:
     ends, notes = tree.root.ends, _end_notes(study, tree, subgroups)
     findings = training_findings(study, trained, listed)
     findings.title = "SVM tree"
@@ -55,12 +50,16 @@ def tree_findings(
         *_reading(tree.root, subgroups),
         *_lone_samples(findings.table),
     ]
-    draw = partial(draw_tree, tree, study.classes, notes)
-    findings.panels = [Panel("SVM tree", CAPTION, draw, partial(_node_table, findings.summary["nodes"]))]
+
+    def draw(figure: Any) -> Table:
+        draw_tree(tree, study.classes, notes, figure)
+        return _node_table(findings.summary["nodes"])
+
+    findings.panels = [Panel("SVM tree", CAPTION, draw)]
     if rankings := [part.genes for part in subgroups.markers if len(part.genes)]:
-        by_node = study.labelled([ends[number].name for number in subgroups.of_sample])
-        heatmap = heatmap_panel(by_node, lambda: in_turn(rankings), "The genes that best mark each end node.")
-        findings.panels.append(replace(heatmap, numbers=markers))
+        tracks = {"end node": [ends[number].name for number in subgroups.of_sample], "class": study.label_names}
+        draw_markers = partial(heatmap, study, in_turn(rankings)[:HEATMAP_GENES], tracks)
+        findings.panels.append(Panel("Marker genes", MARKER_CAPTION, draw_markers))
     findings.methods.append(
         "Samples were partitioned recursively (Pang et al. 2006): first between distinct clusters on their principal "
         "axes, and otherwise by the Evolving Clustering Method. Below the root, a split was kept only if held-out "
@@ -185,9 +184,9 @@ def _reading(root: Node, subgroups: Subgroups) -> Iterator[str]:
     pure, own = sum(node.is_pure for node in ends), sum(not node.defers for node in ends)
     text = f"{count(len(ends), 'end node')}: {pure} of one class and {len(ends) - pure} mixed. "
     if not own:
-        text += "None clearly beats the SVM of all the samples, so that one makes every call."
+        text += "No node's own SVM clearly beats that of all the samples, so that one makes every call."
     elif own < len(ends):
-        text += f"{own} of them beat the SVM of all the samples, which makes the calls for the rest."
+        text += f"The SVM of all the samples calls for {len(ends) - own} of them; the rest do better by themselves."
     else:
         text += "They beat the SVM of all the samples, and make their own calls."
     yield text
