@@ -140,3 +140,9 @@ def test_classes_of_one_brightness_are_tested_as_given():
     X, y = brighter("logged")
     study, _, recipe = training_of(X - np.log2(1.5) * y[:, None], y, select="t")
     assert for_single_genes(recipe, study).steps == ()
+
+
+def test_a_curve_is_the_same_when_only_its_tails_are_kept():
+    _, training, recipe = training_of(*make_data(24, 80), select="t")
+    alone = permutation_test(training, recipe, 1500, levels=[0.05])
+    np.testing.assert_array_equal(alone.curves[0], permutation_test(training, recipe, 1500).curves[1])

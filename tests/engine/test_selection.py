@@ -4,6 +4,7 @@ from helpers import make_data, plain_svc, training_of, validate
 from scipy.optimize import minimize
 from scipy.stats import ttest_ind
 
+from microsvm.engine.selectors import radius_margin
 from microsvm.engine.selectors.radius_margin import BoundSolver
 from microsvm.engine.selectors.selection import select_genes
 from microsvm.engine.svm.kernels import Kernel, quadratic_forms, squared_distances
@@ -153,3 +154,11 @@ def test_inner_cross_validation_prefers_few_genes_when_few_matter():
     _, result, outcome = validate(*make_data(40, 600, shift=3), select="s2n", genes="cv", C="cv")
     assert np.median([len(fit.genes) for fit in result.fits]) <= 20
     assert outcome.correct.mean() > 0.9
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_radius_margin_ranks_alike_where_the_genes_are_too_many_to_copy(monkeypatch, kernel):
+    _, training, recipe = training_of(*make_data(24, 80), select="radius-margin", kernel=kernel)
+    copied = radius_margin.rank(training, recipe, 5, 80)
+    monkeypatch.setattr(radius_margin, "MOST_CELLS_COPIED", 500)
+    assert radius_margin.rank(training, recipe, 5, 80).genes.tolist() == copied.genes.tolist()

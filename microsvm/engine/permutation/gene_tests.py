@@ -1,11 +1,13 @@
 """Permutation tests of each gene (the chapter's section 3.3), in memory that does not grow with their number."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.permutation.curves import LEVELS, MOST_AT_ONCE, Curves
 from microsvm.engine.permutation.gene_statistics import CELLS_AT_ONCE, MomentStatistic, Shuffled, Statistic
 from microsvm.engine.permutation.shuffles import Shuffler
 from microsvm.engine.preprocessing.features import Training
@@ -15,7 +17,8 @@ from microsvm.errors import DataError
 from microsvm.runtime.threads import blocks
 from microsvm.runtime.workers import Workers
 
-LEVELS = (0.01, 0.05, 0.5)
+__all__ = ["LEVELS", "SIGNIFICANCE", "GeneTests", "permutation_test"]
+
 SIGNIFICANCE = 0.05
 # Scores this close are equal but for rounding, and a tie counts against the gene.
 TIE = 1e-7
@@ -32,7 +35,7 @@ class GeneTests:
     curve_shuffles: int
     is_exhaustive: bool
     scores: Floats
-    curves: list[Floats]  # for each of LEVELS, at the gene's rank in its direction, with its sign
+    curves: list[Floats]  # for each of the levels, at the gene's rank in its direction, with its sign
     above_curve: Mask
     p_value: Floats
     fdr: Floats
@@ -63,6 +66,7 @@ def permutation_test(
     strata: Ints | None = None,
     workers: Workers | None = None,
     refines: bool = True,
+    levels: Sequence[float] = LEVELS,
 ) -> GeneTests:
     """Test the statistic of `recipe.select` against `count` shuffles, confined to `strata` if given."""
     shown = load(SELECTORS[recipe.select].statistic or WEIGHTS)(training, recipe)
@@ -84,18 +88,18 @@ def permutation_test(
     count = min(count, shuffler.count)
     # Shuffled, so that the ones that make the curves are a fair sample.
     every = np.random.default_rng(recipe.seed).permutation(shuffler.every()) if is_exhaustive else None
-    kept = np.empty((len(scores), min(count, _curve_limit(sizes.size)), scores.shape[1]), dtype=np.float32)
-    parts = blocks(count, int(np.clip((1 << 21) // sizes.size, 32, 128)))
+    kept = Curves(scores.shape, count, levels)
+    parts = blocks(count, int(np.clip((1 << 21) // sizes.size, 32, MOST_AT_ONCE)))
     draws = [(part, None if every is None else every[part]) for part in parts]
     # Past those that make the curves nothing is kept, so several can share one reading of the genes.
-    alone = sum(part.start < kept.shape[1] for part in parts) if isinstance(shown, MomentStatistic) else len(parts)
+    alone = sum(part.start < kept.shuffles for part in parts) if isinstance(shown, MomentStatistic) else len(parts)
     batches = [[draw] for draw in draws[:alone]] + [draws[alone:][some] for some in blocks(len(draws) - alone, 4)]
     reached = np.zeros((2, sizes.size), dtype=np.int64)
-    results = (workers or Workers()).map(partial(_tally, curve_shuffles=kept.shape[1]), job, batches, "Permutations")
-    for (counts, ordered, is_solved), batch in zip(results, batches, strict=True):
+    results = (workers or Workers()).map(partial(_tally, curve_shuffles=kept.shuffles), job, batches, "Permutations")
+    for counts, ordered, is_solved in results:
         converged &= is_solved
         reached += counts
-        kept[:, batch[0][0]] = ordered
+        kept.add(ordered)
 
     # The true labelling is one of those enumerated; among random ones it is added, so p is never 0.
     extra = 0 if is_exhaustive else 1
@@ -104,9 +108,9 @@ def permutation_test(
     if refines and not is_exhaustive and isinstance(statistic, MomentStatistic):
         p_value[order], most = _refine(job, reached[0], count)
     maxt[order] = np.maximum.accumulate(reached[1, ::-1] + extra)[::-1] / (count + extra)
-    curves, above = _curves(scores, kept)
+    curves, above = kept.beside(scores)
     raw, fdr, stepped = np.reshape([p_value, benjamini_hochberg(p_value), maxt], (3, *scores.shape))
-    return GeneTests(count, kept.shape[1], is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
+    return GeneTests(count, kept.shuffles, is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
 
 
 def _refine(job: _Job, hits: Ints, count: int) -> tuple[Floats, int]:
@@ -149,11 +153,6 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     return adjusted
 
 
-def _curve_limit(tests: int) -> int:
-    """How many shuffles make the curves. Exact percentiles need each one's scores to be kept."""
-    return max(min((1 << 23) // tests, 10_000), min((1 << 24) // tests, 1000), 200)
-
-
 def _tally(job: _Job, batch: list[tuple[slice, Ints | None]], curve_shuffles: int) -> tuple[Ints, Floats, bool]:
     """How often each test was reached, alone and by step-down maxT; the sorted scores for the curves; convergence."""
     labellings = np.concatenate([_drawn(job, part) if given is None else given for part, given in batch])
@@ -188,23 +187,3 @@ def _squares(job: _Job, shuffled: Shuffled, tests: Ints | slice) -> Floats:
     contrasts, genes = np.divmod(job.order[tests], len(job.statistic.values))
     parts = [shuffled.squares(contrast, genes[contrasts == contrast]) for contrast in np.unique(contrasts).tolist()]
     return np.concatenate(parts)[np.argsort(np.argsort(contrasts, kind="stable"))]
-
-
-def _curves(scores: Floats, kept: Floats) -> tuple[list[Floats], Mask]:
-    """`kept` is contrasts x shuffles x places from lowest to highest."""
-    beyond = np.array([int(level * kept.shape[1]) for level in LEVELS])
-    ends = np.empty((len(kept), kept.shape[2], 2 * len(LEVELS)))
-    for places in blocks(kept.shape[2], 64):
-        block = np.ascontiguousarray(kept[:, :, places].transpose(0, 2, 1))
-        ends[:, places] = np.sort(block, axis=2)[:, :, [*beyond, *(-1 - beyond)]]
-    # Among equal scores the earlier gene is nearer its end.
-    nearness = np.where(scores > 0, -1, 1) * np.arange(scores.shape[1])
-    order = np.lexsort((nearness, scores), axis=1)
-    ordered = np.take_along_axis(scores, order, axis=1)
-    curves = [np.where(ordered > 0, ends[:, :, len(LEVELS) + level], ends[:, :, level]) for level in range(len(LEVELS))]
-    clear = np.sign(ordered) * (ordered - curves[1]) > 1e-6 * np.abs(ordered)  # beyond float32's rounding
-    from_below = np.logical_and.accumulate(clear & (ordered < 0), axis=1)
-    from_above = np.logical_and.accumulate((clear & (ordered > 0))[:, ::-1], axis=1)[:, ::-1]
-    back = np.argsort(order, axis=1)
-    above = np.take_along_axis(from_below | from_above, back, axis=1)
-    return [np.take_along_axis(curve, back, axis=1) for curve in curves], above

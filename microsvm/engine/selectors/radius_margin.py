@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.arrays import Floats, Ints, Mask, gene_blocks
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.base import Ranking
 from microsvm.engine.selectors.elimination import eliminate, with_direction
-from microsvm.engine.svm.kernels import Kernel, quadratic_forms, squared_distances
+from microsvm.engine.svm.kernels import Kernel, distances_from_gram, gram_matrix, quadratic_forms
 from microsvm.engine.svm.solver import class_costs
 from microsvm.engine.svm.warm_start import SphereSequence, SvmSequence
 from microsvm.runtime.threads import blocks
 
 DROP_ONE_IN = 5
 STEP = 0.25  # the most that a scale changes in one round, as a share of itself
+CELLS_AT_ONCE = 1 << 17
+MOST_CELLS_COPIED = 5_000_000
 HARD_MARGIN = (1e15, 1e15)
 
 
@@ -44,24 +46,52 @@ class BoundSolver:
     def converged(self) -> bool:
         return self._svms.converged and self._spheres.converged
 
-    def bound(self, values: Floats, distances: Floats, kernel: Kernel) -> Bound:
+    def bound(self, values: "Floats | _ScaledGenes", distances: Floats, kernel: Kernel) -> Bound:
         """The bound for the genes as they are scaled in `values`."""
         matrix = kernel(distances) + self._softness
         coefficients, sphere = self._svms.solve(matrix), self._spheres.solve(matrix)
         radius = float(sphere @ matrix.diagonal() - sphere @ matrix @ sphere)
         weight = float(2 * np.abs(coefficients).sum() - coefficients @ matrix @ coefficients)
-        slopes: tuple[Floats, Floats]
+        slopes = np.empty((2, len(values)))
         if kernel.name == "linear":
             on_sphere = np.flatnonzero(sphere)
-            outer = values.take(on_sphere, axis=1)
-            outer -= (outer @ sphere[on_sphere])[:, None]
-            variance = np.square(outer, out=outer) @ sphere[on_sphere]
-            slopes = 2 / kernel.scale * variance, -2 / kernel.scale * (values @ coefficients) ** 2
+            for genes in blocks(len(values), CELLS_AT_ONCE // len(matrix)):
+                block = values[genes]
+                outer = block.take(on_sphere, axis=1)
+                outer -= (outer @ sphere[on_sphere])[:, None]
+                slopes[:, genes] = np.square(outer, out=outer) @ sphere[on_sphere], -((block @ coefficients) ** 2)
+            slopes *= 2 / kernel.scale
         else:
             radius_form = kernel.gene_form(distances, np.diag(sphere) - np.outer(sphere, sphere))
             weight_form = kernel.gene_form(distances, -np.outer(coefficients, coefficients))
-            slopes = quadratic_forms(values, radius_form), quadratic_forms(values, weight_form)
+            for genes in blocks(len(values), CELLS_AT_ONCE // len(matrix)):
+                block = values[genes]
+                slopes[:, genes] = quadratic_forms(block, radius_form), quadratic_forms(block, weight_form)
         return Bound(radius, weight, *slopes)
+
+
+class _ScaledGenes:
+    """Some genes of a training set, each times its scale, made a block at a time."""
+
+    def __init__(self, training: Training, genes: Ints, scales: Floats) -> None:
+        self.training, self.genes, self.scales = training, genes, scales
+
+    def __len__(self) -> int:
+        return len(self.genes)
+
+    def __getitem__(self, part: slice) -> Floats:
+        block = self.training.features.rows(self.genes[part]).take(self.training.samples, axis=1)
+        block -= block[:, :1].copy()  # a constant gene is then exactly 0
+        block *= self.scales[part, None]
+        return block
+
+    def whole_if_small(self) -> "Floats | _ScaledGenes":
+        if len(self) * len(self.training.samples) > MOST_CELLS_COPIED:
+            return self
+        whole = np.empty((len(self), len(self.training.samples)))
+        for part in gene_blocks(whole):
+            whole[part] = self[part]
+        return whole
 
 
 class _ScaleJudge:
@@ -71,10 +101,10 @@ class _ScaleJudge:
         self.recipe = recipe
         self.solver = BoundSolver(training.labels == 1, recipe)
         self.distances = training.distances
-        self.values = training.features.values.take(training.samples, axis=1)
-        self.values -= self.values[:, :1].copy()  # a constant gene is then exactly 0
-        self.scales: Floats = np.ones(len(self.values))
-        self.change: Floats = np.ones(len(self.values))
+        count = len(training.features.genes)
+        self.scales: Floats = np.ones(count)
+        self.change: Floats = np.ones(count)
+        self.values = _ScaledGenes(training, np.arange(count), self.scales).whole_if_small()
 
     @property
     def converged(self) -> bool:
@@ -92,8 +122,12 @@ class _ScaleJudge:
 
     def drop(self, places: Ints, kept: Mask) -> None:
         self.scales = self.scales[kept]
-        rows = np.flatnonzero(kept)
-        for part in blocks(len(rows), 512):  # in place: rows only ever move up
-            np.multiply(self.values[rows[part]], self.change[rows[part], None], out=self.values[part])
-        self.values = self.values[: len(rows)]
-        self.distances = squared_distances(self.values)
+        if isinstance(self.values, _ScaledGenes):
+            self.values = _ScaledGenes(self.values.training, self.values.genes[kept], self.scales).whole_if_small()
+        else:
+            rows = np.flatnonzero(kept)
+            for part in blocks(len(rows), 512):  # in place: rows only ever move up
+                np.multiply(self.values[rows[part]], self.change[rows[part], None], out=self.values[part])
+            self.values = self.values[: len(rows)]
+        shape = len(self.values), len(self.distances)
+        self.distances = distances_from_gram(gram_matrix(self.values.__getitem__, shape))

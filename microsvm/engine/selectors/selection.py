@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from microsvm.engine.arrays import Ints
+from microsvm.engine.permutation.curves import PASSING_LEVEL
 from microsvm.engine.permutation.gene_tests import permutation_test
 from microsvm.engine.preprocessing.brightness import brightness_matters
 from microsvm.engine.preprocessing.features import Training
@@ -69,7 +70,9 @@ def select_genes(training: Training, recipe: Recipe, workers: Workers | None = N
         return rank_genes(training, recipe, count, count)
     rankings, significant = [], 0
     for problem in training.problems(recipe.multiclass):
-        tests = permutation_test(problem, recipe, recipe.gene_permutations, workers=workers, refines=False)
+        tests = permutation_test(
+            problem, recipe, recipe.gene_permutations, workers=workers, refines=False, levels=[PASSING_LEVEL]
+        )
         passing = np.flatnonzero(tests.above_curve[0])
         significant += int(tests.significant.sum())
         if Needs.MOMENTS in SELECTORS[recipe.select].needs or not len(passing):
