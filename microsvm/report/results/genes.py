@@ -9,7 +9,8 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.fold_changes import ClassMeans
 from microsvm.engine.multiclass import contrasts
-from microsvm.engine.permutation.gene_tests import LEVELS, SIGNIFICANCE, GeneTests
+from microsvm.engine.permutation.curves import LEVELS
+from microsvm.engine.permutation.gene_tests import SIGNIFICANCE, GeneTests
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import DEFAULT_GENES, Recipe
 from microsvm.engine.registry import SETTINGS, Needs
