@@ -131,7 +131,7 @@ def test_the_copies_of_a_patient_are_no_cluster():
     assert find_clusters(distances, np.arange(72)) is not None
 
 
-@pytest.mark.parametrize("samples", [60, 200])
+@pytest.mark.parametrize("samples", [60, 520])
 def test_each_subgroup_of_a_class_gets_a_leaf_though_one_class_is_never_split(samples):
     X, subgroups = make_data(samples, 100, 4, shift=6)
     study, training, recipe = training_of(X, subgroups == "A", classifier="svmtree")
@@ -146,6 +146,16 @@ def test_a_leaf_has_the_graded_scores_of_an_svm_with_balanced_classes():
     assert [node.kind for node in tree.root.ends] == ["leaf", "leaf"]
     expected = plain_scores(X, y, new, kernel="poly", C=0.5, class_weight="balanced")
     np.testing.assert_allclose(scores_of(tree, X, new).by_class, expected, atol=2e-3)
+
+
+def test_clusters_in_which_the_classes_differ_in_opposite_ways_get_svms_of_their_own():
+    def draw(seed):
+        X, cluster, y = np.random.default_rng(seed).normal(size=(120, 600)), np.arange(120) // 60, np.arange(120) % 2
+        X[:, :50] += 2 * cluster[:, None]
+        X[:, 50:100] += 0.7 * (cluster == y)[:, None]
+        return X, y
+
+    assert SVMTreeClassifier(kernel="linear").fit(*draw(0)).score(*draw(1)) > 0.85
 
 
 def test_a_rare_class_is_found_with_no_option_given():

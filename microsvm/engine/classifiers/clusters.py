@@ -21,7 +21,7 @@ LEAST_GAIN, GAIN_PER_AXIS = 2.5, 1.25
 # At 1, half of an even spread of samples would just count as a cluster.
 ENTROPY_COST = 1.03
 RIDGE = 0.1
-LARGEST_DENSE = 150  # above this many samples, it is quicker to work out only the leading axes
+LARGEST_DENSE = 500  # above this many samples, the leading axes are found by iteration
 
 
 class Clusters(NamedTuple):
@@ -88,12 +88,14 @@ def _principal_axes(gram: Floats) -> tuple[Floats, Floats, float]:
     if total <= 0:
         return np.zeros(0), np.zeros((size, 0)), 0.0
     if size <= LARGEST_DENSE:
-        values, vectors = np.linalg.eigh(gram)
-    else:
-        from scipy.sparse.linalg import eigsh
+        from scipy.linalg import eigh
 
-        values, vectors = eigsh(gram, count, which="LA", tol=1e-4, rng=np.random.default_rng(0))
-    leading = np.argsort(-values)[:count]
+        values, vectors = eigh(gram, subset_by_index=(size - count, size - 1), check_finite=False)
+    else:
+        from sklearn.utils.extmath import randomized_svd
+
+        vectors, values, _ = randomized_svd(gram, count, n_iter=7, random_state=0)
+    leading = np.argsort(-values, kind="stable")
     values, vectors, others = values[leading], vectors[:, leading], size - 2 - np.arange(count)
     tiny = 1e-9 * total
     mean = np.maximum((total - values.cumsum()) / others, tiny)

@@ -13,13 +13,12 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, smallest, submatrix
 from microsvm.engine.classifiers.clusters import Clusters, find_clusters
 from microsvm.engine.classifiers.ecm import halve
-from microsvm.engine.classifiers.svm import Svm, bias_shifts, fit_svm
+from microsvm.engine.classifiers.svm import Svm, _with_held_out, bias_shifts, fit_svm
 from microsvm.engine.classifiers.tree_nodes import ROOT, ClusterRouter, Node, Router, SvmTree
 from microsvm.engine.multiclass import combine, two_class_problems
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import Recipe
-from microsvm.engine.svm.solver import class_costs
-from microsvm.engine.svm.tableau import Tableau
+from microsvm.engine.svm.solver import Solution, class_costs
 
 MOST_BORROWED = 1  # for each of a node's own samples
 CLEAR_LEAD = 2.0  # in standard errors
@@ -58,7 +57,6 @@ class Grower:
         root = Node(ROOT, everyone, everyone, svm=svm)
         if not self._may_split(root):
             return root
-        # A part that ECM leaves whole at the user's scale stays whole.
         clusters = find_clusters(self.distances, self.groups) if self._is_wide(root) else None
         if clusters:
             root = self._part_clusters(root, clusters, np.arange(len(clusters.centres)))
@@ -66,7 +64,7 @@ class Grower:
             root = replace(root, router=replace(router, blur=0.0), children=self._children(root, router))
         else:
             return root
-        better = self._better_than_root(root.ends, leads <= 0)
+        better = self._better_than_root(root.ends, leads <= 0, are_clusters=bool(clusters))
         if better and not clusters:
             root = replace(root, router=router, support="calls")
         return root.grafted(better)
@@ -75,6 +73,7 @@ class Grower:
         return not node.is_pure and len(node.own) >= self.recipe["min_node"] and node.depth < self.recipe["max_depth"]
 
     def _is_wide(self, node: Node) -> bool:
+        """A part that ECM leaves whole at the user's scale stays whole."""
         return self.recipe["dthr"] is None or self._partition(node) is not None
 
     def _children(self, node: Node, router: Router | ClusterRouter) -> tuple[Node, ...]:
@@ -105,7 +104,7 @@ class Grower:
         children = tuple(self._part_clusters(child, clusters, side) for child, side in pairs)
         return replace(node, router=router, children=children, defers=False, support="clusters")
 
-    def _better_than_root(self, ends: list[Node], root_missed: Mask) -> dict[str, Node]:
+    def _better_than_root(self, ends: list[Node], root_missed: Mask, *, are_clusters: bool) -> dict[str, Node]:
         """The end nodes that gain by SVMs of their own: clearly by themselves, or clearly when all are pooled."""
         ends = [node for node in ends if not self._is_resolved(node.own, root_missed[node.own])]
         at_best = np.zeros(len(self.labels))
@@ -113,7 +112,7 @@ class Grower:
             at_best[node.own] = root_missed[node.own]
         if not self._is_clear(at_best):
             return {}
-        tested = [self._resolve(node) for node in ends]
+        tested = [self._resolve(node, is_cluster=are_clusters) for node in ends]
         # On noise, held-out calls can be worse than guesses, so beating the root's is not enough.
         rivals = np.array([root_missed, np.full(len(root_missed), 1 - 1 / (self.labels.max() + 1))])
         gains = np.zeros((len(ends), *rivals.shape))
@@ -135,23 +134,31 @@ class Grower:
     def _is_resolved(self, own: Ints, missed: Mask) -> bool:
         return bool(np.average(missed, weights=self.weights[own]) <= self.recipe["max_error"])
 
-    def _resolve(self, node: Node) -> Tested:
+    def _resolve(self, node: Node, *, is_cluster: bool = False) -> Tested:
         """The paper's recursion, which partitions until SVMs separate the parts. Splits that do no good are undone."""
         whole, separates = self.with_own_svm(node)
+        if is_cluster and not node.is_pure and len(whole.node.members) > len(node.own):
+            # In another cluster the classes may differ in another way, and then borrowing does harm.
+            unaided = self.with_own_svm(node, borrows=False)
+            if self._merit(node, unaided[0].leads) > self._merit(node, whole.leads):
+                whole, separates = unaided
         is_done = separates or self._is_resolved(node.own, whole.leads <= 0) or not self._may_split(node)
         if is_done or not (router := self._partition(node)):
             return whole
         children, *by_child = zip(*map(self._resolve, self._children(node, router)), strict=True)
         order = np.argsort(np.concatenate([child.own for child in children]))
         leads, unpruned_leads = (np.concatenate(part)[order] for part in by_child)
-        # Errors are too few to choose by in a small part, so a narrow lead counts as part of one.
-        if self.weights[node.own] @ (leads.clip(-1, 1) - whole.leads.clip(-1, 1)) <= 0:
+        if self._merit(node, leads) <= self._merit(node, whole.leads):
             return whole._replace(unpruned_leads=unpruned_leads)
         return Tested(Node(node.name, node.own, node.own, router, children, support="calls"), leads, unpruned_leads)
 
-    def with_own_svm(self, node: Node) -> tuple[Tested, bool]:
+    def _merit(self, node: Node, leads: Floats) -> float:
+        """Errors are too few to choose by in a small part, so a narrow lead counts as part of one."""
+        return float(self.weights[node.own] @ leads.clip(-1, 1))
+
+    def with_own_svm(self, node: Node, *, borrows: bool = True) -> tuple[Tested, bool]:
         """Also whether that separates the node's own samples when it is trained on them."""
-        members = self._with_overlap(node.own)
+        members = self._with_overlap(node.own) if borrows else node.own
         cost = self.recipe.number("C")
         cost = max(cost, min(PART_COST_FACTOR * cost, FIRM_COST))
         svm, leads, fitted = self._fit(members, self.recipe.changed(C=cost))
@@ -203,12 +210,7 @@ def _decisions(svm: Svm, distances: Floats, labels: Ints, groups: Ints, recipe: 
     held_out = fitted.copy()
     for column, (members, positive) in enumerate(two_class_problems(labels, svm.class_count, svm.scheme)):
         block = kernel if len(members) == len(labels) else submatrix(kernel, members, members)
-        coefficients, patients = svm.coefficients[members, column], groups[members]
         costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
-        try:
-            tableau = Tableau(block, positive, costs, coefficients, svm.biases[column])
-            exact = tableau.refit(np.ones((1, len(block)), dtype=bool), np.array([costs]))
-            held_out[members, column] = tableau.held_out(exact, patients)[0]
-        except np.linalg.LinAlgError:  # with no coefficient free to adjust, a patient takes away just its own terms
-            held_out[members, column] -= (block * (patients[:, None] == patients)) @ coefficients
+        solution = Solution(svm.coefficients[members, column], svm.biases[column], svm.converged)
+        held_out[members, column] = _with_held_out(block, positive, costs, solution, groups[members])[1]
     return fitted, held_out
