@@ -15,7 +15,7 @@ from microsvm.engine.svm.kernels import Kernel
 from microsvm.engine.svm.solver import class_costs, preload, solve_svm
 from microsvm.runtime.threads import blocks
 
-CELLS_AT_ONCE = 1 << 15
+CELLS_AT_ONCE = 1 << 16
 # The rise in 1 / degrees of freedom from which unequal spread adds half to the far tail of t.
 UNEVEN_FROM = 0.004
 
@@ -84,7 +84,7 @@ class _Sides:
 
     def __init__(self, statistic: MomentStatistic, label: int, positive: Mask) -> None:
         self.truly, self.spread = statistic.labels == label, statistic.spreads.get(label, 1)
-        self.inside = np.ascontiguousarray(positive.T, dtype=float)
+        self.inside = positive.astype(float).T
         self.size = self.inside.sum(axis=0)
         self.others = len(self.inside) - self.size
         # Under uneven spread the classes are made alike, and each shuffle gets the unevenness back.
@@ -108,7 +108,7 @@ class _Sides:
         first *= self.spread**2
         difference = self.stretch * (1 / self.size + 1 / self.others)
         lost = (first / self.size + second / self.others) / difference**2
-        return self.inside * difference, np.where(self.inside, first, second), lost
+        return self.inside * difference, self.inside * (first - second) + second, lost
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def permutation_test(
     """Test the statistic of `recipe.select` against `count` shuffles, confined to `strata` if given."""
     shown = load(SELECTORS[recipe.select].statistic or WEIGHTS)(training, recipe)
     statistic = shown.for_testing() if isinstance(shown, MomentStatistic) else shown
-    shuffler = Shuffler(training.labels, training.groups, strata)
+    shuffler, workers = Shuffler(training.labels, training.groups, strata), workers or Workers()
     if strata is not None and shuffler.count == 1:
         raise DataError("the labels cannot be shuffled, since each block holds one class. Use --groups for patients.")
     truth, shape = shown(training.labels[None]), (len(shown.classes), 1, len(shown.values))
@@ -95,7 +95,7 @@ def permutation_test(
     alone = sum(part.start < kept.shuffles for part in parts) if isinstance(shown, MomentStatistic) else len(parts)
     batches = [[draw] for draw in draws[:alone]] + [draws[alone:][some] for some in blocks(len(draws) - alone, 4)]
     reached = np.zeros((2, sizes.size), dtype=np.int64)
-    results = (workers or Workers()).map(partial(_tally, curve_shuffles=kept.shuffles), job, batches, "Permutations")
+    results = workers.map(partial(_tally, curve_shuffles=kept.shuffles), job, batches, "Permutations")
     for counts, ordered, is_solved in results:
         converged &= is_solved
         reached += counts
@@ -106,14 +106,14 @@ def permutation_test(
     p_value, maxt = np.empty((2, sizes.size))
     p_value[order], most = (reached[0] + extra) / (count + extra), count
     if refines and not is_exhaustive and isinstance(statistic, MomentStatistic):
-        p_value[order], most = _refine(job, reached[0], count)
+        p_value[order], most = _refine(job, reached[0], count, workers)
     maxt[order] = np.maximum.accumulate(reached[1, ::-1] + extra)[::-1] / (count + extra)
     curves, above = kept.beside(scores)
     raw, fdr, stepped = np.reshape([p_value, benjamini_hochberg(p_value), maxt], (3, *scores.shape))
     return GeneTests(count, kept.shuffles, is_exhaustive, scores, curves, above, raw, fdr, stepped, most, converged)
 
 
-def _refine(job: _Job, hits: Ints, count: int) -> tuple[Floats, int]:
+def _refine(job: _Job, hits: Ints, count: int, workers: Workers) -> tuple[Floats, int]:
     """P-values, with more shuffles where too few keep a gene from significance; and the most that any got.
 
     Among 20,000 genes, a lone one needs p = 0.0000025, and 10,000 shuffles allow no less than 0.0001.
@@ -132,17 +132,24 @@ def _refine(job: _Job, hits: Ints, count: int) -> tuple[Floats, int]:
         if is_last := job.shuffler.count <= MOST_REFINEMENT * count:
             every, reached[rare], tried[rare], drawn = job.shuffler.every(), 0, 0, 0
         more = job.shuffler.count if is_last else min(drawn, MOST_REFINEMENT * count - drawn)
-        for part in blocks(more, 4096):
-            rng = np.random.default_rng([job.seed, drawn + part.start, 1])
-            labellings = every[part] if is_last else job.shuffler.draw(part.stop - part.start, rng)
-            shuffled = job.statistic(labellings)
-            for tests in map(rare.__getitem__, blocks(len(rare), 256)):
-                reached[tests] += np.count_nonzero(_squares(job, shuffled, tests) >= job.bars[tests, None], axis=1)
+        draws = [(part, every[part] if is_last else None) for part in blocks(more, 4096)]
+        count_hits = partial(_hits, rare=rare, drawn=drawn)
+        reached[rare] += sum(workers.map(count_hits, job, draws, "More permutations"))
         tried[rare] += more
         drawn += more
         if is_last:
             break
     return reached / tried, drawn
+
+
+def _hits(job: _Job, draw: tuple[slice, Ints | None], rare: Ints, drawn: int) -> Ints:
+    part, given = draw
+    rng, hits = np.random.default_rng([job.seed, drawn + part.start, 1]), np.zeros(len(rare), dtype=np.int64)
+    for some in blocks(part.stop - part.start, 512):
+        shuffled = job.statistic(job.shuffler.draw(some.stop - some.start, rng) if given is None else given[some])
+        for tests in blocks(len(rare), 256):
+            hits[tests] += (_squares(job, shuffled, rare[tests]) >= job.bars[rare[tests], None]).sum(axis=1)
+    return hits
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:

@@ -35,9 +35,12 @@ class Shuffler:
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
         """Random labellings, one to a row."""
         result = np.tile(self._labels, (count, 1))
-        for pool in self._pools:
-            result[:, pool] = rng.permuted(result[:, pool], axis=1)
-        return result[:, self._unit_of]
+        if len(self._pools) == 1:
+            rng.permuted(result, axis=1, out=result)
+        else:
+            for pool in self._pools:
+                result[:, pool] = rng.permuted(result[:, pool], axis=1)
+        return result if len(self._labels) == len(self._unit_of) else result.take(self._unit_of, axis=1)
 
     def every(self) -> Ints:
         """All the labellings, the true one among them."""

@@ -64,7 +64,7 @@ class FeatureCache:
         is_quantile = kinds == [Quantile] and not self._has_gaps and self._listed is None
         self._ranks = all_doubled_ranks(values) if is_quantile else None
         if self._gaps or self._standardises:
-            self._base.remember_totals()
+            self._base.remember_overall()
 
     def for_training(self, training: Ints, labels: Ints) -> "FeatureCache":
         """The cache that folds share which fit the next step alike; this one, if that step has no few forms."""
@@ -154,7 +154,7 @@ class FeatureCache:
             _ = self._has_gaps or self._base.distances
         elif self._ranks is not None:
             self._quantile(np.arange(self.size))
-        elif Needs.MOMENTS in needs and recipe.chooses_genes:
+        elif Needs.MOMENTS in needs and recipe.genes != "permtest":
             self._base.remember_totals(labels)
         elif Needs.DISTANCES in needs and self._gaps:
             _ = self._gaps.gram if self._gaps.is_sparse and not self._learned else self._gaps.centred

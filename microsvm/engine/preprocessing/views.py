@@ -26,6 +26,7 @@ class Features:
         self.steps = steps
         self.genes = genes  # the study's row for each row here
         self._totals: list[tuple[Mask, Moments]] = []
+        self._overall: list[tuple[Mask, Moments]] = []
         self._by_sample = values.T
 
     @property
@@ -84,18 +85,20 @@ class Features:
     def weighted_sum(self, samples: Ints, coefficients: Floats) -> Floats:
         return gene_weights(self.values, samples, coefficients)
 
-    def remember_totals(self, labels: Ints | None = None) -> None:
-        """Speed up `moments` for sets that are a class, all the other classes or all the samples, less a few."""
-        sets = [] if labels is None else [labels == label for label in np.unique(labels)]
+    def remember_totals(self, labels: Ints) -> None:
+        """Speed up `moments` for sets that are a class, or all the other classes, less a few samples."""
+        sets = [labels == label for label in np.unique(labels)]
         sets += [~members for members in sets if len(sets) > 2]
         self._totals = [(members, observed_moments(self.values, np.flatnonzero(members))) for members in sets]
-        if labels is None or "totals" in vars(self):
-            self._totals.append((np.ones(self.shape[1], dtype=bool), self.totals))
-        if labels is not None and self.values.size <= MOST_CELLS_COPIED:
+        if self.values.size <= MOST_CELLS_COPIED:
             self._by_sample = np.ascontiguousarray(self._by_sample)
 
+    def remember_overall(self) -> None:
+        """Likewise for all the samples less a few."""
+        self._overall = [(np.ones(self.shape[1], dtype=bool), self.totals)]
+
     def moments(self, samples: Ints) -> Moments:
-        for members, totals in self._totals:
+        for members, totals in self._totals + self._overall:
             if members[samples].all() and np.count_nonzero(members) <= 1.4 * len(samples):
                 removed = members.copy()
                 removed[samples] = False
