@@ -83,7 +83,8 @@ COMMANDS = [
 
         Columns: sample, predicted, call (the class, or no-call), score, confidence (the chance that predicted is
         right), tier, flag (in-training or outlier), observed (the share of the model's weight that has values) and
-        prob_<class>. For up to six samples, --report is a page for each. For another platform, give --gene-map for each side whose ids are not gene symbols.
+        prob_<class>. For up to six samples, --report is a page for each.
+        For another platform, give --gene-map for each side whose ids are not gene symbols.
 
         \b
         Example:

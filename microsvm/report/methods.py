@@ -7,6 +7,7 @@ import numpy as np
 from microsvm.engine.recipe import Recipe
 from microsvm.engine.registry import CLASSIFIERS, SELECTORS, STEPS, Needs
 from microsvm.engine.study import Study
+from microsvm.report.findings import percent
 from microsvm.wording import count
 
 TRANSFERS = {
@@ -69,8 +70,7 @@ def recipe_sentences(recipe: Recipe, class_count: int, listed: int | None = None
         sentences.append(f"The classes were split into {scheme} problems{genes}.")
     if recipe.sensitivity:
         sentences.append(
-            f"The threshold was placed for a sensitivity of {recipe.sensitivity:g}, on scores that were held out "
-            "within "
-            "the training samples."
+            f"The threshold was placed to find {percent(recipe.sensitivity)} of the positive class, on scores that "
+            "were held out within the training samples."
         )
     return sentences

@@ -27,6 +27,19 @@ def test_too_few_positives_are_said_to_promise_nothing():
     )
 
 
+def test_a_sensitivity_is_not_promised_under_transfer():
+    study = write_study(*make_data(40, 220))
+    run("train", *study, "--sensitivity", 0.8, "-o", "m.model")
+    assert "may find far fewer" in run("predict", "m.model", study[0], "--transfer", "sample").stderr
+
+
+def test_no_calls_count_against_the_sensitivity():
+    options = ["--sensitivity", 0.9, "--min-confidence", 0.7, "--folds", 4]
+    done = run("loocv", *write_study(*make_data(40, shift=0.8)), *options)
+    found = (table(done).query("truth == 'B'").call == "B").mean()
+    assert f"With no-calls counted as missed, the sensitivity is {found:.1%}" in done.stderr
+
+
 def test_a_sensitivity_needs_two_classes():
     assert "--rename-class" in run("loocv", *write_study(*make_data(classes=3)), "--sensitivity", 0.9, code=1).stderr
 

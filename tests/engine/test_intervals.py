@@ -41,6 +41,11 @@ def test_a_perfect_auc_on_few_samples_is_not_certain():
     assert 0.7 < figures["auc_interval"][0] < 0.9
 
 
+def test_classifiers_that_rank_alike_on_few_samples_may_still_differ():
+    outcome = outcome_of(*draw((10, 10), 1, 0))
+    assert auc_gain(outcome, outcome)["auc_gain_interval"] == pytest.approx((-0.15, 0.15))
+
+
 def test_a_class_s_rates_have_exact_binomial_intervals():
     scores, truth = draw((30, 20), 1.5, 0)
     found, called = estimates(outcome_of(scores, truth))["by_class"]["B"], scores > 0

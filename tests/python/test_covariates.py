@@ -34,6 +34,17 @@ def test_the_clinical_model_is_a_ridge_logistic_regression_with_gaps_filled_and_
     assert table.auc[0] == pytest.approx(roc_auc_score(truth["class"], scores), abs=2e-3)
 
 
+def test_a_category_has_its_own_auc_by_default():
+    data = study(0, samples=80)
+    plain = roc_auc_score(data[1]["class"], data[1].stage == "late")
+    assert compare(data, "stage", classifiers="wv").table.auc[0] == pytest.approx(plain, abs=0.03)
+
+
+def test_folds_of_one_sample_are_refused():
+    with pytest.raises(DataError, match="most folds hold one class"):
+        compare(study(0, samples=20), folds=20)
+
+
 def test_noise_genes_add_nothing_even_when_they_are_selected():
     runs = [compare(study(0, seed), folds=5, genes=10).summary for seed in range(5)]
     assert abs(np.mean([run["auc_gain"] for run in runs])) < 0.03
@@ -48,6 +59,7 @@ def test_real_genes_add(design):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
+        ([f"{40 * n:,}" for n in range(60)], "may mark thousands or decimals"),
         (["x"] * 60, "the same for every sample"),
         (["no", "yes"] * 30, "gives the class itself"),
         ([*range(59), ">89"], "holds numbers, but '>89' for s59"),

@@ -60,6 +60,12 @@ def test_a_fold_change_has_the_sign_of_its_score(options):
     assert (found.log2fc * found.score > 0).all()
 
 
+def test_logarithms_as_high_as_those_of_proteins_are_logarithms():
+    X, y = make_data()
+    found = by_gene(*frames(X + np.linspace(18, 32, 60), y))
+    np.testing.assert_allclose(found.log2fc, found.mean_B - found.mean_A)
+
+
 def test_brightness_is_no_fold_change():
     X, y = make_data(30, 400, shift=0)
     X = X / 3 + np.linspace(4, 12, 400) + (y == "B")[:, None]

@@ -19,7 +19,9 @@ def scale_of(values: Floats) -> Scale:
     """From what all the samples have in common, and never from labels."""
     some = np.sort(values[:: len(values) // 4000 + 1, :: values.shape[1] // 40 + 1].T, axis=1)  # NaN sorts last
     cells = some[~np.isnan(some)]
-    is_logged = bool(large_values(some.T).max() < LOGGED_BELOW)
+    large = large_values(some.T).max()
+    # The logarithms of protein intensities lie higher, in a range far too narrow for anything raw.
+    is_logged = bool(large < LOGGED_BELOW or (large < 2 * LOGGED_BELOW and np.quantile(cells, 0.05) > large / 3))
     if len(values) < FEWEST_GENES or not len(cells):
         return Scale(len(values), "logarithms" if is_logged else "intensities")
     middle, upper, top = np.quantile(cells, [0.5, 0.75, 0.995])

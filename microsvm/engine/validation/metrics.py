@@ -144,8 +144,11 @@ def auc_gain(better: Outcome, plain: Outcome) -> dict[str, Any]:
     first, second = (_mean_auc(outcome, known, outcome.comparable) for outcome in (better, plain))
     if first is None or second is None:
         return {"auc_gain": None, "auc_gain_interval": None}
-    influence = _mean_influence(better)[0] - _mean_influence(plain)[0]
-    low, high = normal_interval(first - second, influence, plain.samples.patients[known], _inflation(plain))
+    (own, sides), others = _mean_influence(better), _mean_influence(plain)[0]
+    low, high = normal_interval(first - second, own - others, plain.samples.patients[known], _inflation(plain))
+    if high - low < 1e-9:  # by the rule of three, 3 / n of new patients could still be ranked otherwise
+        reach = 1.5 / min(map(min, sides))
+        low, high = low - reach, high + reach
     return {"auc_gain": first - second, "auc_gain_interval": (max(low, -1), min(high, 1))}
 
 

@@ -1,5 +1,6 @@
 """Clinical variables from a sample table: numbers where a column holds numbers, and else categories."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -24,6 +25,12 @@ def _variable(heading: str, cells: list[str], samples: list[str], labels: Ints) 
         raise DataError(f"the column '{heading}' for --covariates is the same for every sample. Leave it out.")
     if kinds == len(set(labels)) == len(set(zip(codes, labels, strict=True))) and is_known.all():
         raise DataError(f"the column '{heading}' for --covariates gives the class itself. Leave it out.")
+    commas = [cell for cell in cells if "," in cell]
+    if commas and all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", cell) for cell in commas):
+        raise DataError(
+            f"in the column '{heading}' for --covariates, the comma of '{commas[0]}' may mark thousands or decimals. "
+            "Write the numbers with no separator, and a point for decimals."
+        )
     numbers = [parse_number(cell.replace(",", ".")) for cell in cells]
     words = [place for place, number in enumerate(numbers) if number is None]
     if not words:

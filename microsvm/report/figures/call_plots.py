@@ -122,12 +122,13 @@ def roc(outcome: Outcome, figure: "Figure") -> Table:
         x, y = (np.cumsum([0, *np.bincount(steps, side)]) / side.sum() for side in (truth != label, truth == label))
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
         axes.plot(x, y, color=BLUE)
+        is_called = by_class.argmax(axis=1) == label
+        axes.scatter(is_called[truth != label].mean(), is_called[truth == label].mean(), 30, ORANGE, zorder=3)
         point = {"threshold": np.append(np.nan, -levels), "sensitivity": y, "specificity": 1 - x}
         parts.append({"class": [outcome.classes[label]] * len(x)} | point)
         axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        axes.set_title(
-            f"{shorten_all(outcome.classes, 15 if len(areas) > 1 else 40)[label]}\nAUC {area:.3f}", fontsize=9
-        )
+        name = shorten_all(outcome.classes, 15 if len(areas) > 1 else 40)[label]
+        axes.set_title(f"{name}\n{'Pooled ' * bool(outcome.comparable)}AUC {area:.3f}", fontsize=9)
     figure.supxlabel("1 - specificity", fontsize=10)
     figure.supylabel("Sensitivity", fontsize=10)
     return stacked(parts)

@@ -8,11 +8,16 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.trust.record import HeldOut
-from microsvm.report.figures.canvas import BLUE, GREY, ORANGE, STYLES, shorten, shorten_all
+from microsvm.report.figures.canvas import GREY, STYLES, shorten, shorten_all
 from microsvm.report.findings import Table, stacked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def _styles(shown: Sequence[str], classes: Sequence[str]) -> list[tuple[str, str]]:
+    """Two classes have the colours that they have in every figure. Of more, the first that is shown stands out."""
+    return [STYLES[classes.index(name)] for name in shown] if len(classes) == 2 else [STYLES[1], STYLES[0], *STYLES[2:]]
 
 
 def among_training(outcome: Outcome, places: Ints, held_out: HeldOut, figure: "Figure") -> Table:
@@ -32,7 +37,9 @@ def among_training(outcome: Outcome, places: Ints, held_out: HeldOut, figure: "F
         parts.append(
             {"name": rows, "kind": ["new"] * len(own), "score_of": [classes[label]] * len(own), "score": scores[own]}
         )
-        sides = ((classes[label], is_member, ORANGE), (classes[1 - label] if is_pair else "the rest", ~is_member, BLUE))
+        rest = classes[1 - label] if is_pair else "the rest"
+        own_style, other_style, *_ = _styles([classes[label], rest], classes)
+        sides = ((classes[label], is_member, own_style[0]), (rest, ~is_member, other_style[0]))
         for height, (name, inside, colour) in zip(ticks[-2:], sides, strict=True):
             x = held_out.by_class[inside, label]
             axes.scatter(x, height + 0.6 * (np.arange(len(x)) * 0.618 % 1 - 0.5), 16, colour, alpha=0.7, linewidths=0)
@@ -52,17 +59,20 @@ def among_training(outcome: Outcome, places: Ints, held_out: HeldOut, figure: "F
 
 
 def leading_genes(
-    rows: Table, labels: Sequence[str], classes: Sequence[str], spreads: Floats | None, figure: "Figure"
+    rows: Table,
+    labels: Sequence[str],
+    classes: Sequence[str],
+    spreads: Floats | None,
+    known: Sequence[str],
+    figure: "Figure",
 ) -> Table:
     """`rows` are one sample's from `--explain`. `spreads` are the genes' deviations within the training classes."""
     size = len(rows["gene"])
     figure.set_size_inches(8, 1.3 + (0.14 + 0.06 * len(classes)) * size)
     grid: Any = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2])
     (left, right), y, parts = grid, np.arange(size), np.array(rows["contribution"], dtype=float)
-    offsets = np.linspace(-0.09, 0.09, len(classes)) * len(classes)
-    for name, offset, (colour, marker) in zip(
-        () if spreads is None else classes, offsets, [STYLES[1], STYLES[0], *STYLES[2:]], strict=False
-    ):
+    offsets, styles = np.linspace(-0.09, 0.09, len(classes)) * len(classes), _styles(classes, known)
+    for name, offset, (colour, marker) in zip(() if spreads is None else classes, offsets, styles, strict=False):
         left.errorbar(
             rows[f"mean_{name}"],
             y + offset,
@@ -76,7 +86,7 @@ def leading_genes(
     left.scatter(rows["value"], y, 34, "black", marker="D", zorder=3, label="this sample")
     left.set_yticks(y, shorten_all(labels), fontsize=9)
     left.set(xlabel="Normalised value", ylim=(size - 0.4, -0.6))
-    right.barh(y, parts, 0.6, color=np.where(parts > 0, ORANGE, BLUE))
+    right.barh(y, parts, 0.6, color=np.where(parts > 0, styles[0][0], styles[1][0]))
     right.axvline(0, color=GREY, linewidth=0.8)
     right.locator_params(axis="x", nbins=4)
     right.set_xlabel(f"Adds to the score for {shorten(classes[0], 18)}")

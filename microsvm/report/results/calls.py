@@ -84,7 +84,8 @@ def call_panels(outcome: Outcome, figures: dict[str, Any] | None) -> list[Panel]
         panels.append(
             Panel(
                 "ROC curve",
-                "From all the scores together; with more than two classes, each against the rest.",
+                "From all the scores together; with more than two classes, each against the rest. The dot is the "
+                "threshold in use.",
                 partial(call_plots.roc, outcome),
             )
         )

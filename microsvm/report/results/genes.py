@@ -106,8 +106,9 @@ def _add_effects(
     findings.methods.append(f"A log2 fold change is {changes}.")
     columns = (np.split(part, cuts) for part in (table["log2fc"], heights, marks))
     parts = list(map(gene_plots.Volcano, titles, genes, *columns))
-    caption = f"The fold change is {changes}. The best genes are named."
+    caption = f"The genes of the table, with the best ones named. The fold change is {changes}."
     findings.panels.append(Panel("Volcano", caption, partial(gene_plots.volcano, study, parts, *words)))
+    findings.blocks.append(f"log2fc is {changes}{', which are taken to be in log2' * means.is_logged}.")
     if len(classes) == 2:
         labels = study.genes.take(genes[0][:TOP_GENES]).labels
         rows = [[label, f"{change:+.2f}"] for label, change in zip(labels, table["log2fc"], strict=False)]

@@ -1,11 +1,12 @@
 """What a model is and needs, and the findings of `train`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from microsvm.engine.model import LockedModel
+from microsvm.engine.model import LockedModel, Predictor
 from microsvm.engine.moments import observed_moments, signal_to_noise
 from microsvm.engine.multiclass import contrasts
 from microsvm.engine.study import Study
@@ -44,8 +45,18 @@ def model_facts(locked: LockedModel) -> dict[str, Any]:
             "genes with symbols": sum(map(bool, locked.genes.symbols)),
             "cross-validated accuracy": record_in_words(model.record),
         }
-        | ({"sensitivity wanted": model.recipe.sensitivity} if model.recipe.sensitivity else {})
+        | ({"threshold": threshold_in_words(model, classes)} if model.recipe.sensitivity else {})
     )
+
+
+def threshold_in_words(model: Predictor, classes: Sequence[str]) -> str:
+    words = f"placed to find {percent(model.recipe.sensitivity)} of {classes[model.recipe.positive]}"
+    if not model.record:
+        return words
+    held_out, positive = model.record.held_out, model.recipe.positive
+    is_right, is_positive = held_out.by_class.argmax(axis=1) == held_out.labels, held_out.labels == positive
+    found, spared = (percent(float(is_right[side].mean())) for side in (is_positive, ~is_positive))
+    return f"{words}; held out, the sensitivity was {found} and the specificity {spared}"
 
 
 def record_in_words(record: TrackRecord | None) -> str:
@@ -83,7 +94,7 @@ def training_findings(study: Study, trained: Trained, listed: int | None) -> Fin
     rows = [
         [name.capitalize(), str(facts[name])] for name in ("classifier", "gene selection", "genes used", "genes needed")
     ]
-    rows.append(["Cross-validated accuracy", facts["cross-validated accuracy"]])
+    rows += [[name.capitalize(), facts[name]] for name in ("cross-validated accuracy", "threshold") if name in facts]
     summary: dict[str, Any] = study_summary(study, model.recipe) | {
         "cross_validation": record_summary(model.record),
         "chosen": {"gene_count": model.chosen.genes, "C": model.chosen["C"]},

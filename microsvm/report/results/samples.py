@@ -13,7 +13,7 @@ from microsvm.engine.trust.calls import Outcome
 from microsvm.report.figures import sample_plots
 from microsvm.report.findings import Block, Findings, Grid, Page, Panel, Table, percent, stacked
 from microsvm.report.results.calls import NO_CALL
-from microsvm.report.results.models import record_in_words
+from microsvm.report.results.models import record_in_words, threshold_in_words
 
 MOST_DRAWN = 20  # genes
 MOST_LISTED = 5  # classes
@@ -68,7 +68,7 @@ def add_sample_pages(
     for row, place in enumerate(outcome.order):
         name, best = outcome.samples.names[place], int(calls.scores.predicted[place])
         likeliest = np.argsort(-calls.probabilities[place], kind="stable")
-        page = Page(name, _facts(findings, row, model, transfer))
+        page = Page(name, _facts(findings, row, model, classes, transfer))
         listed = [[classes[label], _chance(calls.probabilities[place, label])] for label in likeliest[:MOST_LISTED]]
         page.blocks.insert(1, Grid(listed, ["Class", "probability"]))
         if held_out:
@@ -92,11 +92,11 @@ def _genes_panel(outcome: Outcome, why: Explanation, genes: Genes, place: int, c
     )
     caption += " The model is not linear, so each gene was set alone to its middle value." * (not why.is_additive)
     labels = genes.take(why.rows[reasons.genes[:MOST_DRAWN]]).labels
-    draw = partial(sample_plots.leading_genes, rows, labels, classes, spreads)
+    draw = partial(sample_plots.leading_genes, rows, labels, classes, spreads, outcome.known_classes)
     return Panel(f"Leading genes of {outcome.samples.names[place]}", caption, draw)
 
 
-def _facts(findings: Findings, row: int, model: Predictor, transfer: str) -> list[Block]:
+def _facts(findings: Findings, row: int, model: Predictor, classes: Sequence[str], transfer: str) -> list[Block]:
     cells: dict[str, Any] = {name: column[row] for name, column in findings.table.items()}
     call = f"{cells['call']}, with confidence {_chance(cells['confidence'])}"
     if cells["call"] == NO_CALL:
@@ -106,6 +106,10 @@ def _facts(findings: Findings, row: int, model: Predictor, transfer: str) -> lis
         "in-training": "in-training: the model learned from this sample, so the call proves nothing",
     }
     rows = [["Call", call], ["Score", f"{cells['score']:.3g}"], ["Flag", flags.get(cells["flag"], "none")]]
+    if model.recipe.sensitivity:
+        rows.append(
+            ["Threshold", f"It is {threshold_in_words(model, classes)}. So a call need not be the likelier class."]
+        )
     rows += [["True class", cells["truth"]]] if cells.get("truth") else []
     rows.append(["Has values for", f"{percent(cells['observed'])} of the model's weight"])
     own = f"{record_in_words(model.record)}, within its {model.class_sizes.sum():,} training samples"

@@ -57,6 +57,10 @@ def validation_findings(
             f"Aiming at {percent(recipe.sensitivity)} of {positive}, the held-out sensitivity is {found} and the "
             f"specificity {spared}."
         )
+        if not outcome.called.all():
+            made = float((outcome.correct & outcome.called)[:, study.labels == study.positive].mean())
+            findings.blocks.append(f"With no-calls counted as missed, the sensitivity is {percent(made)}.")
+            findings.summary["called_sensitivity"] = made
     if recipe.chooses_genes and not validation.meetings:
         findings.panels.append(
             heatmap_panel(study, lambda: result.selection_counts()[0], "The genes selected in most folds.")

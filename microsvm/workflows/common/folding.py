@@ -63,6 +63,11 @@ def make_folding(run: Run, job: Job) -> Folding:
     study, column, grouping = job.study, column_for(run.given, "leave_out"), column_for(run.given, "groups")
     refuse_selection_on(job.gene_list, study)
     plan = FoldPlan(run["folds"], run["repeats"], not run["no_rebalance"])
+    if run["covariates"] and not run.flags("folds", "load_folds", "leave_out"):
+        patients = sorted(
+            len(set(study.samples.patients[study.labels == label])) for label in range(len(study.classes))
+        )
+        plan = FoldPlan(max(min(10, patients[-2]), 2), run.given.get("repeats", 5), plan.rebalance)
     large = grouping if job.pool.has_large_groups else None
     if large and not column and not run.flags(*_OF_PLAIN_FOLDS):
         log.warning(
@@ -89,7 +94,7 @@ def _plain_folding(run: Run, study: Study, plan: FoldPlan, seed: int) -> Folding
     unit = "group" if units < len(groups) else "sample"
     if (plan.count or 0) > units:
         log.warning(
-            "There are only %s for %s, so each is held out in turn.", count(units, unit), count(run["folds"], "fold")
+            "There are only %s for %s, so each is held out in turn.", count(units, unit), count(plan.count or 0, "fold")
         )
     repeats = read_folds(run["load_folds"], study) if is_loaded else plan.make(study.labels, groups, seed)
     if not all(folds.can_train_all(study.labels) for folds in repeats):

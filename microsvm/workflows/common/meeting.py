@@ -123,6 +123,16 @@ def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> M
     meeting = Meeting(matching, transfer, weight, batches)
     if transfer != "none":
         log.info("Transfer: %s%s", transfer, ", since the file is of another platform or batch" * (not run["transfer"]))
+    if wanted := predictor.recipe.sensitivity:
+        if transfer != "none":
+            log.warning(
+                "The threshold was placed for a sensitivity of %g on the training platform. Here it may find far "
+                "fewer, "
+                "or call nearly everyone: check it on samples of known class.",
+                wanted,
+            )
+        if run["min_confidence"] and run.command == "predict":
+            log.warning("--min-confidence withholds the very calls that the model's --sensitivity adds.")
     if transfer != "none" or matching.by_id < len(genes):
         remark = f"Matched {matched_in_words(meeting.summary)}."
         if (transfer == "none" or not predictor.portable) and len(absent := np.flatnonzero(matching.ours < 0)):

@@ -310,7 +310,8 @@ class CompareOptions(ModelOptions, FoldOptions, total=False):
     covariates: Annotated[
         str | Sequence[str],
         _input(
-            "Clinical columns of the sample sheet: compare them, the genes (by svm, unless --classifiers) and both.",
+            "Clinical columns of the sample sheet: compare them, the genes and both. The defaults are then svm alone, "
+            "and 5 x 10 folds.",
             tuple,
             metavar="A,B",
         ),

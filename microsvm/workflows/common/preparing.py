@@ -179,6 +179,8 @@ def check_recipes(run: Run, recipes: Sequence[Recipe], study: Study) -> None:
             )
     check_steps(study, recipes[0])
     scale = recipes[0].scale
+    if scale.is_logged and not scale.is_sequencing and recipes[0].needs(Needs.LOGS):
+        log.warning("The values look like logarithms already, and would be logged again. Check --normalize.")
     log.info("Normalisation: %s%s", ",".join(recipes[0].steps) or "none", f", for {scale.kind}" * scale.is_sequencing)
 
 

@@ -117,7 +117,11 @@ class Run(ExitStack):
                 continue
             flag = [option.flag(name)] if option else []
             if option is None or option.kind is Path:
-                yield from (word for path in several(given) for word in (*flag, display_name(path)))
+                yield from (
+                    word
+                    for path in several(given)
+                    for word in (*flag, os.fspath(path) if is_path(path) else display_name(path))
+                )
             elif option.many:
                 yield from (word for item in given for word in (*flag, item))
             else:
