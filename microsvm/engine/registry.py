@@ -84,7 +84,7 @@ class CostOptions(TypedDict, total=False):
     C: Annotated[
         float | str,
         Option(
-            "The SVM's penalty for errors.",
+            "The SVM's penalty for errors; in an SVM tree, 0.5 by default.",
             float,
             10.0,
             least=1e-12,

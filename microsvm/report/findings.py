@@ -52,8 +52,7 @@ class Panel:
 
     title: str
     caption: str
-    draw: Callable[["Figure"], Table | None]
-    numbers: Callable[[], Table] | None = None
+    draw: Callable[["Figure"], Table]
 
     @property
     def name(self) -> str:

@@ -9,6 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import threadpoolctl
@@ -146,3 +147,9 @@ def test_files_need_no_pandas_until_a_table_is_asked_for():
         f"import sys, microsvm; microsvm.select({str(GOLUB[0])!r}, {str(GOLUB[2])!r}); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_matrix_that_only_codes_the_classes_is_refused():
+    codes = np.arange(40) % 2
+    with pytest.raises(microsvm.DataError, match="only codes the classes"):
+        microsvm.loocv(pd.DataFrame([codes, 1 - codes], ["g1", "g2"]).add_prefix("s"), list("AB" * 20))

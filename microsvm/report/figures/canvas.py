@@ -58,7 +58,7 @@ def draw(panel: Panel) -> tuple[Any, Table]:
 
         figure = Figure(figsize=(5.2, 4.2), layout="constrained")
         numbers = panel.draw(figure)
-    return figure, panel.numbers() if panel.numbers else numbers or {}
+    return figure, numbers
 
 
 def as_bytes(figure: Any, kind: str, dots_per_inch: int = DOTS_PER_INCH) -> bytes:

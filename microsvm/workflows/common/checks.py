@@ -119,4 +119,6 @@ def without_coded_classes(study: Study) -> Study:
     is_code = (low == high).all(axis=0) & (low.min(axis=0) < high.max(axis=0))
     is_full = np.count_nonzero(np.isnan(study.values[rows]), axis=1) < len(study.samples) / 4
     coded = rows[is_code & is_full].tolist()
+    if len(coded) == len(study.genes):
+        raise DataError("every row only codes the classes, so there is no gene to learn from. Give expression values.")
     return as_annotations(study, coded, [study.genes.ids[row] for row in coded])
