@@ -12,7 +12,7 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.stored import stored
 from microsvm.engine.svm.kernels import Kernel
 from microsvm.engine.svm.solver import Solution, class_costs, solve_svm
-from microsvm.engine.svm.tableau import Tableau
+from microsvm.engine.svm.tableau import LARGEST_FALL, Tableau
 from microsvm.engine.svm.threshold import PLACEMENTS, class_offsets
 from microsvm.runtime.threads import blocks
 
@@ -92,7 +92,8 @@ def _with_held_out(
         exact = tableau.refit(np.ones((1, len(kernel)), dtype=bool), np.array([costs]))
         held_out = tableau.held_out(exact, groups)[0]
     except np.linalg.LinAlgError:  # with no coefficient free to adjust, a group takes away just its own terms
-        return solution, (kernel * (groups[:, None] != groups)) @ solution.coefficients + solution.bias
+        falls = np.clip((kernel * (groups[:, None] == groups)) @ solution.coefficients, -LARGEST_FALL, LARGEST_FALL)
+        return solution, kernel @ solution.coefficients + solution.bias - falls
     if exact.solved[0]:
         [coefficients] = exact.coefficients
         solution = Solution(coefficients, float(np.mean(exact.decisions[0] - kernel @ coefficients)), True)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from microsvm.engine.arrays import Floats, Ints, Mask, gene_blocks, submatrix
+from microsvm.runtime.threads import blocks
 
 # Makes the solution unique where samples are copies. It moves scores far less than SVC's tolerance does.
 RIDGE = 1e-8
@@ -20,7 +21,8 @@ LARGEST_RIDGE_TERM = 1e-5
 SPARSE_FROM = 400  # samples
 # Where fewer hold up the margin, several sets of them often do so equally well.
 FEWEST_FREE = 10
-MOST_LEAPS = 12
+SNUG_BELOW, TIGHT_BELOW = 0.1, 0.02
+MOST_LEAPS = 32
 MOST_STEPS = 300
 # The span rule has no bound where one sample alone holds up the margin.
 LARGEST_FALL = 3.0
@@ -76,10 +78,15 @@ class Tableau:
             del self._w
 
     @cached_property
+    def _span(self) -> float:
+        """The share of a typical fixed sample's squared norm that the free ones leave unexplained."""
+        spans = -self._blocks(np.flatnonzero(~self._free)[:, None]).ravel()
+        return float(np.median(spans) / (self._kernel.diagonal().mean() or 1)) if len(spans) else 1.0
+
+    @property
     def is_tight(self) -> bool:
         """Whether the free samples span all the others, as they do with few genes."""
-        spans = -self._blocks(np.flatnonzero(~self._free)[:, None]).ravel()
-        return bool(len(spans) and np.median(spans) < 0.02 * self._kernel.diagonal().mean())
+        return self._span < TIGHT_BELOW
 
     def refit(self, inside: Mask, costs: Floats, offsets: Floats | None = None) -> Refits:
         """The SVM of each row of `inside`, with that row's negative and positive `costs`.
@@ -171,6 +178,9 @@ class Tableau:
                 allowed = np.clip(now + share * (target - now), low, high)
                 allowed[changing] = bound[first]
                 slack += share * (target_slack - slack)
+            elif self._span < SNUG_BELOW:  # freeing them all overshoots
+                pulls = np.abs(target_slack) * broken
+                broken &= free | (pulls >= pulls.max(axis=1, keepdims=True) / 2)
             now, free = allowed, free ^ broken
             going = is_sound & ~done & free.any(axis=1) & ((free != self._free).sum(axis=1) <= most_swapped)
             if not going.any():
@@ -226,16 +236,23 @@ class Tableau:
 
     def held_out(self, refits: Refits, groups: Ints) -> Floats:
         """Each sample's decision value without its group, were the other roles to stay: the span rule."""
-        places, real, block = self._swapped(refits.free)
+        by_size, count = _by_size(groups), len(refits.free)
+        # With many samples, padding the subsets to one length would cost more than taking each alone.
+        parts = blocks(count, count if len(groups) < SPARSE_FROM else 1)
+        falls = [self._falls(refits.free[part], refits.coefficients[part], by_size) for part in parts]
+        return refits.decisions - np.clip(np.concatenate(falls), -LARGEST_FALL, LARGEST_FALL)
+
+    def _falls(self, roles: Mask, coefficients: Floats, by_size: list[Ints]) -> Floats:
+        places, real, block = self._swapped(roles)
         rows = self._rows(places.ravel()).reshape(*places.shape, len(self._free))
-        unchanged = refits.free == self._free
+        unchanged = roles == self._free
         rows *= real[:, :, None] & unchanged[:, None]
         subsets, slots = np.nonzero(real)
         rows[subsets, slots, places[real]] = np.where(self._free[places[real]], -1, 1)
         solved = np.linalg.inv(block) @ rows
-        falls = np.zeros(refits.decisions.shape)
-        for members in _by_size(groups):
-            kept, free, sizes = unchanged[:, members], refits.free[:, members], refits.coefficients[:, members]
+        falls = np.zeros(roles.shape)
+        for members in by_size:
+            kept, free, sizes = unchanged[:, members], roles[:, members], coefficients[:, members]
             if members.shape[1] == 1:
                 own = np.einsum("fkn,fkn->fn", rows, solved)[:, members]
                 response = self._blocks(members)[:, 0] * kept - own
@@ -246,7 +263,7 @@ class Tableau:
             identity = np.eye(members.shape[1])
             inputs = np.linalg.solve(np.where(free[..., None], response + 1e-12 * identity, identity), sizes[..., None])
             falls[:, members] = np.where(free, inputs[..., 0], -(response @ inputs)[..., 0])
-        return refits.decisions - np.clip(falls, -LARGEST_FALL, LARGEST_FALL)
+        return falls
 
     def _rows(self, samples: Ints) -> Floats:
         if self._whole is not None:
