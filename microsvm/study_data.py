@@ -10,7 +10,7 @@ from microsvm.engine.arrays import Floats
 from microsvm.formats.frames import to_frame
 from microsvm.workflows.common.checks import join_copies
 from microsvm.workflows.common.inputs import Labels, Matrices
-from microsvm.workflows.common.options import StudyOptions
+from microsvm.workflows.common.option_groups import StudyOptions
 from microsvm.workflows.common.reading import read_samples
 from microsvm.workflows.common.running import Run
 

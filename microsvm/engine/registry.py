@@ -23,7 +23,7 @@ class Needs(Flag):
     ONLY_ORDER = auto()  # of a sample's genes, so that any scale will do
     MOMENTS = auto()  # each class's means and variances
     DISTANCES = auto()  # between all the samples
-    SOLVER = auto()
+    SOLVER = auto()  # scikit-learn, which is imported before workers start
     TWO_CLASSES = auto()  # more are split into two-class problems
     LOGS = auto()  # a step whose result is the log2 of what it was given
     LINEAR = auto()  # classes that a plane divides (unless it has a kernel), which is what can be transferred
@@ -253,7 +253,7 @@ CLASSIFIERS = {
         Needs.DISTANCES,
         declared(NeighbourOptions),
     ),
-    "tree": Method("classifiers.decision_tree:fit", "entropy decision tree", copies=1),
+    "tree": Method("classifiers.decision_tree:fit", "entropy decision tree", Needs.SOLVER, copies=1),
     "lda": Method(
         "classifiers.discriminant:fit", "shrunken linear discriminant", Needs.MOMENTS | Needs.LINEAR, copies=2
     ),
@@ -261,7 +261,8 @@ CLASSIFIERS = {
     "forest": Method(
         "classifiers.decision_tree:fit_forest",
         "random forest ({trees} trees)",
-        options=declared(ForestOptions),
+        Needs.SOLVER,
+        declared(ForestOptions),
         copies=1.5,
     ),
     "tsp": Method(

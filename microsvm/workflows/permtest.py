@@ -4,7 +4,7 @@ from microsvm.engine.fold_changes import class_means
 from microsvm.engine.permutation.gene_tests import permutation_test
 from microsvm.engine.recipe import Recipe
 from microsvm.errors import UsageError
-from microsvm.report.results.genes import permutation_findings
+from microsvm.report.results.permutation import permutation_findings
 from microsvm.workflows.common.checks import require_two_of_each
 from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on

@@ -83,7 +83,7 @@ def bias_shifts(held_out: Floats, inside: Mask, labels: Ints, groups: Ints, reci
     return -(offsets @ to_classes.T) / (to_classes.shape[1] if to_classes.min() < 0 else 1)
 
 
-def _with_held_out(
+def with_held_out(
     kernel: Floats, positive: Mask, costs: tuple[float, float], solution: Solution, groups: Ints
 ) -> tuple[Solution, Floats]:
     """The solution made exact, since the span rule depends on which coefficients are free; and its held-out scores."""
@@ -114,7 +114,7 @@ def fit_svm(distances: Floats, labels: Ints, recipe: Recipe, groups: Ints | None
         costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
         solution = solve_svm(block, positive, costs)
         if groups is not None:
-            solution, inner = _with_held_out(block, positive, costs, solution, groups[members])
+            solution, inner = with_held_out(block, positive, costs, solution, groups[members])
             held_out[:, column] = solution.coefficients @ matrix[members] + solution.bias if block is not matrix else 0
             held_out[members, column] = inner
         coefficients[members, column], biases[column] = solution.coefficients, solution.bias

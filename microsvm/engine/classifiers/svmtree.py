@@ -13,7 +13,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, smallest, submatrix
 from microsvm.engine.classifiers.clusters import Clusters, find_clusters
 from microsvm.engine.classifiers.ecm import halve
-from microsvm.engine.classifiers.svm import Svm, _with_held_out, bias_shifts, fit_svm
+from microsvm.engine.classifiers.svm import Svm, bias_shifts, fit_svm, with_held_out
 from microsvm.engine.classifiers.tree_nodes import ROOT, ClusterRouter, Node, Router, SvmTree
 from microsvm.engine.multiclass import combine, two_class_problems
 from microsvm.engine.preprocessing.features import Training
@@ -212,5 +212,5 @@ def _decisions(svm: Svm, distances: Floats, labels: Ints, groups: Ints, recipe: 
         block = kernel if len(members) == len(labels) else submatrix(kernel, members, members)
         costs = class_costs(positive, recipe.number("C"), recipe.class_weight)
         solution = Solution(svm.coefficients[members, column], svm.biases[column], svm.converged)
-        held_out[members, column] = _with_held_out(block, positive, costs, solution, groups[members])[1]
+        held_out[members, column] = with_held_out(block, positive, costs, solution, groups[members])[1]
     return fitted, held_out

@@ -22,6 +22,8 @@ CONFIDENT = 0.9
 # Cross-validated calls are not independent, since each sample trains the others' models. Their variance runs from
 # the binomial one, for an easy problem, to about twice that on noise.
 FOLD_INFLATION = 1.5
+# Clopper and Pearson's interval has room to spare. The others have none, so they allow for the worst.
+WORST_INFLATION = 2.0
 
 
 def estimates(outcome: Outcome) -> dict[str, Any]:
@@ -32,14 +34,18 @@ def estimates(outcome: Outcome) -> dict[str, Any]:
     size = len(outcome.classes)
     cells = (truth * size + outcome.predicted[:, known]).ravel()
     confusion = np.bincount(cells, minlength=size * size).reshape(size, size)
-    inflation, patients, high = _inflation(outcome), outcome.samples.patients[known], outcome.is_high_tier
+    inflation, patients, high = (
+        _inflation(outcome, FOLD_INFLATION),
+        outcome.samples.patients[known],
+        outcome.is_high_tier,
+    )
     by_class = {
         name: _class_estimates(outcome.predicted[:, known] == label, truth == label, patients, inflation)
         for label, name in enumerate(outcome.classes)
     }
     present = np.unique(truth)
     recalls = np.array([by_class[outcome.classes[label]]["sensitivity"] for label in present])
-    sizes = np.array([patients_in(patients[truth == label]) for label in present]) / inflation
+    sizes = np.array([patients_in(patients[truth == label]) for label in present]) / _inflation(outcome)
     area = _mean_auc(outcome, known, outcome.comparable)
     return {
         "samples": len(truth),
@@ -107,8 +113,8 @@ def accuracy_interval(accuracy: float, groups: Ints, inflation: float = 1) -> tu
     return share_interval(accuracy, patients_in(groups) / inflation)
 
 
-def _inflation(outcome: Outcome) -> float:
-    return FOLD_INFLATION if outcome.is_cross_validated else 1
+def _inflation(outcome: Outcome, factor: float = WORST_INFLATION) -> float:
+    return factor if outcome.is_cross_validated else 1
 
 
 def _mean_influence(outcome: Outcome) -> tuple[Floats, list[tuple[float, float]]]:

@@ -11,7 +11,8 @@ METHODS = (
     "The 95% interval for accuracy is "
     "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
     "variance taken as 1.5 times the binomial. Each class's rates have the same; balanced accuracy's combines Wilson "
-    "intervals, and the AUC's is DeLong's, on the logit scale under cross-validation, for groups and near 0 or 1."
+    "intervals, and the AUC's is DeLong's, on the logit scale under cross-validation, for groups and near 0 or 1. "
+    "Under cross-validation, those two have twice the variance."
 )
 WIDEST_CONFUSION = 20
 

@@ -1,4 +1,4 @@
-"""The findings of `select` and `permtest`."""
+"""Tables and figures of genes, and the findings of `select`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,11 +9,9 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.fold_changes import ClassMeans
 from microsvm.engine.multiclass import contrasts
-from microsvm.engine.permutation.curves import LEVELS
-from microsvm.engine.permutation.gene_tests import SIGNIFICANCE, GeneTests
 from microsvm.engine.preprocessing.features import Training
 from microsvm.engine.recipe import DEFAULT_GENES, Recipe
-from microsvm.engine.registry import SETTINGS, Needs
+from microsvm.engine.registry import SETTINGS
 from microsvm.engine.selectors.selection import Crossing, Selection
 from microsvm.engine.study import Study
 from microsvm.report.figures import gene_plots
@@ -47,12 +45,12 @@ def in_turn(rankings: Sequence[Ints]) -> Ints:
     return np.array(list(dict.fromkeys(turns)), dtype=np.intp)
 
 
-def _orientation(study: Study) -> int:
+def orientation(study: Study) -> int:
     """The engine's positive class is the last; this turns its scores to the user's."""
     return -1 if len(study.classes) == 2 and study.positive == 0 else 1
 
 
-def _gene_table(study: Study, scheme: str, genes: list[Ints], scores: list[Floats]) -> Table:
+def gene_table(study: Study, scheme: str, genes: list[Ints], scores: list[Floats]) -> Table:
     """Each contrast's rows, one after the other. `genes` are rows of the study."""
     classes = study.classes
     named, versus = [], []
@@ -65,20 +63,20 @@ def _gene_table(study: Study, scheme: str, genes: list[Ints], scores: list[Float
         "rank": np.concatenate([np.arange(1, len(part) + 1) for part in genes]),
         "gene": [study.genes.ids[row] for row in rows],
         "description": [study.genes.descriptions[row] for row in rows],
-        "score": np.concatenate(scores) * _orientation(study),
+        "score": np.concatenate(scores) * orientation(study),
         "class": named,
     } | ({"contrast": versus} if len(classes) > 2 else {})
 
 
 def effect_columns(study: Study, means: ClassMeans, scheme: str, genes: list[Ints]) -> Table:
-    """For the rows of `_gene_table`. A fold change has the sign of its score."""
+    """For the rows of `gene_table`. A fold change has the sign of its score."""
     rows, pairs = np.concatenate(genes), zip(contrasts(len(study.classes), scheme), genes, strict=True)
-    changes = np.concatenate([means.log2_change(*pair)[part] for pair, part in pairs]) * _orientation(study)
+    changes = np.concatenate([means.log2_change(*pair)[part] for pair, part in pairs]) * orientation(study)
     columns = {f"mean_{name}": row[rows] for name, row in zip(study.classes, means.means, strict=True)}
     return symbol_column(study.genes.take(rows) if study.genes.symbols else study.genes) | columns | {"log2fc": changes}
 
 
-def _add_effects(
+def add_effects(
     findings: Findings,
     selected_on: Callable[[Table], Table],
     study: Study,
@@ -127,7 +125,7 @@ def selection_findings(
     rows_of, rankings, crossing = training.features.genes, selection.rankings, selection.crossing
     shown = [ranking.for_display() for ranking in rankings]
     genes = [rows_of[part.genes] for part in shown]
-    table = _gene_table(study, recipe.multiclass, genes, [part.scores for part in shown])
+    table = gene_table(study, recipe.multiclass, genes, [part.scores for part in shown])
     selected = len(selection.genes)
     summary: dict[str, Any] = study_summary(study, asked) | {"selected": selected}
     rows = [
@@ -154,7 +152,7 @@ def selection_findings(
     methods = [study_sentence(study), normalisation_sentence(recipe), method]
     findings = Findings("Gene selection", [Grid(rows)], table, summary, [panel], methods, digits=10)
     words = "Size of the score", f"The top {min(DEFAULT_GENES, max(map(len, genes)))}"
-    _add_effects(
+    add_effects(
         findings,
         selected_on,
         study,
@@ -176,113 +174,3 @@ def crossing_rows(crossing: Crossing) -> list[list[str]]:
             f"{count(crossing.above_curve, 'gene')} (the chapter's rule, which controls no error rate)",
         ],
     ]
-
-
-def permutation_findings(
-    study: Study,
-    means: ClassMeans,
-    training: Training,
-    tests: GeneTests,
-    recipe: Recipe,
-    blocks: str | None,
-    selected_on: Callable[[Table], Table],
-) -> Findings:
-    classes, rows_of = study.classes, training.features.genes
-    order = np.argsort(-np.abs(tests.scores), axis=1, kind="stable")
-
-    def ranked(array: Any) -> Any:
-        return np.take_along_axis(array, order, axis=1)
-
-    scores = ranked(tests.scores)
-    table = _gene_table(study, "ova", list(rows_of[order]), list(scores))
-    table.pop("contrast", None)
-    for level, curve in zip(LEVELS, tests.curves, strict=True):
-        table[f"perm_{100 * level:.0f}"] = ranked(curve).ravel() * _orientation(study)
-    table |= {
-        name: ranked(getattr(tests, name)).ravel() for name in ("above_curve", "p_value", "fdr", "maxt", "significant")
-    }
-    table["direction_rank"] = np.where(
-        scores > 0, np.cumsum(scores > 0, axis=1), np.cumsum(scores <= 0, axis=1)
-    ).ravel()
-
-    # The genes that are higher in each class: (contrast, direction).
-    sides = [(0, -1), (0, 1)] if len(classes) == 2 else [(label, 1) for label in range(len(classes))]
-    passing = {
-        "significant": tests.significant,
-        "maxt_significant": tests.maxt < SIGNIFICANCE,
-        "above_curve": tests.above_curve,
-    }
-    totals = {name: int(mask.sum()) for name, mask in passing.items()}
-    by_class = {
-        name: {key: int((mask[contrast] & (sign * tests.scores[contrast] > 0)).sum()) for key, mask in passing.items()}
-        for name, (contrast, sign) in zip(classes, sides, strict=True)
-    }
-    rows = [[name, *(f"{size:,}" for size in sizes.values())] for name, sizes in by_class.items()]
-    if len(classes) > 2:
-        lower = [f"{total - sum(sizes[key] for sizes in by_class.values()):,}" for key, total in totals.items()]
-        rows.append(["(lower in one class)", *lower])
-    rows.append(["Total", *(f"{total:,}" for total in totals.values())])
-    tried = (
-        f"all {tests.shuffles:,} labellings"
-        if tests.is_exhaustive
-        else f"{count(tests.shuffles, 'permutation')} of the labels"
-    )
-    tried += f" within each {blocks}" if blocks else ""
-    notes = [f"From {tried}; the curves, which control no error rate, from the first {tests.curve_shuffles:,}."]
-    if tests.most_shuffles > tests.shuffles:
-        notes.append(f"Genes whose p-values were too small to measure got up to {tests.most_shuffles:,}.")
-    if not totals["significant"]:
-        least = 1 / (tests.most_shuffles + (not tests.is_exhaustive))
-        notes.append(
-            f"No gene is significant at FDR 5%. The smallest p-value that these shuffles allow is {least:.2g}."
-            + " Some pass maxT, so more --permutations may find them."
-            * bool(totals["maxt_significant"] and not tests.is_exhaustive)
-        )
-    if not totals["above_curve"]:
-        notes.append("No gene passes the 5% curve.")
-    is_of_weights = recipe.needs(Needs.SOLVER)
-    if is_of_weights and not totals["significant"]:
-        notes.append("Correlated genes share an SVM's weight, so this test finds few. --method t is more sensitive.")
-
-    curves = [
-        [sign * part[contrast][order[contrast]][sign * scores[contrast] > 0] for part in (tests.scores, *tests.curves)]
-        for contrast, sign in sides
-    ]
-    crossings = [sizes["above_curve"] for sizes in by_class.values()]
-    statistic = "the weight in a linear SVM" if is_of_weights else selector_name(recipe)
-    tested = " by a studentised statistic" * (not is_of_weights)
-    best = [order[contrast][sign * scores[contrast] > 0] for contrast, sign in sides]
-    findings = Findings(
-        "Permutation tests",
-        [Grid(rows, ["Genes higher in", "FDR < 0.05", "maxT < 0.05", "above the 5% curve"]), *notes],
-        table,
-        study_summary(study, recipe)
-        | {
-            "permutations": tests.shuffles,
-            "exhaustive": tests.is_exhaustive,
-            "curve_permutations": tests.curve_shuffles,
-        }
-        | totals
-        | {"by_class": by_class},
-        [
-            Panel(
-                "Permutation curves",
-                "The k-th best score, beside the values that it exceeds in 1%, 5% and 50% of shuffles.",
-                partial(gene_plots.permutation_curves, classes, curves, crossings, f"Score: {statistic}"),
-            ),
-            heatmap_panel(study, lambda: rows_of[in_turn(best)], "The top genes."),
-        ],
-        [
-            study_sentence(study),
-            normalisation_sentence(recipe),
-            f"Each gene was scored by {statistic}{', each class against the rest,' * (len(classes) > 2)} "
-            f"and tested{tested}, "
-            f"two-sided, against {tried} (seed {recipe.seed}).",
-            f"P-values were adjusted over all {tests.scores.size:,} tests by Benjamini and Hochberg's method (fdr) "
-            "and by Westfall and Young's step-down maxT (maxt).",
-        ],
-        digits=10,
-    )
-    heights, words = -np.log10(table["p_value"]), ("-log10 p", "FDR < 0.05")
-    _add_effects(findings, selected_on, study, means, "ova", list(rows_of[order]), heights, table["significant"], words)
-    return findings

@@ -131,6 +131,8 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     with loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
         pool = read_pool(expression, labels, run, needs_labels=True)
         job = job_of(run, pool, recipes, single_genes=single_genes)
+    if len(pool.matrices) == 1 and not (run.flags("leave_out") or pool.has_large_groups):
+        job = replace(job, pool=Pool([], pool.table))  # the study has its own copy of the matrix
     study, settled, scale = job.study, job.recipes, job.recipe.scale
     run.enter_context(blame(study.name))
     check_recipes(run, settled, study)

@@ -24,7 +24,7 @@ from microsvm.runtime.memory import require_memory
 from microsvm.wording import count, some
 from microsvm.workflows.common.checks import check_classes, check_samples, join_copies, without_coded_classes
 from microsvm.workflows.common.inputs import several
-from microsvm.workflows.common.options import LayoutOptions, StudyOptions
+from microsvm.workflows.common.option_groups import LayoutOptions, StudyOptions
 from microsvm.workflows.common.pool import Pool
 from microsvm.workflows.common.running import Run
 

@@ -25,7 +25,8 @@ from microsvm.runtime.workers import PROGRESS, Workers
 from microsvm.version import __version__
 from microsvm.wording import printable, some
 from microsvm.workflows.common.inputs import several
-from microsvm.workflows.common.options import OUTPUT, options_of
+from microsvm.workflows.common.option_groups import OUTPUT
+from microsvm.workflows.common.options import options_of
 from microsvm.workflows.common.results import Model, Result
 
 R = TypeVar("R", bound=Result)
