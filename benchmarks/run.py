@@ -91,7 +91,9 @@ def rfe(data: Files, size: str) -> None:
 def permtest(data: Files, size: str) -> None:
     ours = wall_time(microsvm("permtest", data, "--method", "t", "--permutations", 10_000))
     theirs = peer("maxT", data, {"medium": 400, "large": 40}.get(size, 10_000), 10_000)
-    first, second = (pd.read_csv(path, sep="\t", index_col="gene")["score"] for path in (OURS, THEIRS))
+    first, second = (
+        pd.read_csv(path, sep="\t", index_col="gene", usecols=["gene", "score"]).score for path in (OURS, THEIRS)
+    )
     row("`permtest`, t", data, ours, "mt.maxT", theirs, f"t within {(first - second).abs().max():.0e}")
 
 
@@ -157,8 +159,9 @@ FEATURES = [
 def features(data: Files, size: str) -> None:
     data = with_columns(data)
     for line, task, name, pieces in FEATURES:
+        total = 50 if task == "covariates" else data.samples  # its default is 5 x 10 folds
         ours = wall_time(microsvm(line.split()[0], data, "--label-column", "class", *line.split()[1:]))
-        row(f"`{line}`", data, ours, name, peer(task, data, pieces, data.samples * bool(pieces)), "")
+        row(f"`{line}`", data, ours, name, peer(task, data, pieces, total * bool(pieces)), "")
     ours = wall_time(microsvm("loocv", data, "--label-column", "class", "--classifier", "forest", "--folds", 10))
     row("`loocv --classifier forest --folds 10`", data, ours, "RandomForestClassifier", peer("forest", data, 2, 10), "")
     if size != "small":
