@@ -66,6 +66,11 @@ def test_logarithms_as_high_as_those_of_proteins_are_logarithms():
     np.testing.assert_allclose(found.log2fc, found.mean_B - found.mean_A)
 
 
+def test_many_classes_have_fold_changes_but_no_column_each():
+    X = np.random.default_rng(0).normal(size=(63, 10))
+    assert list(microsvm.select(*frames(X, [f"c{n % 21}" for n in range(63)])).table)[-2:] == ["selected_on", "log2fc"]
+
+
 def test_brightness_is_no_fold_change():
     X, y = make_data(30, 400, shift=0)
     X = X / 3 + np.linspace(4, 12, 400) + (y == "B")[:, None]

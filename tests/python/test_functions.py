@@ -94,7 +94,8 @@ def test_a_frame_of_samples_by_genes_is_told_by_the_labels():
 
 def test_a_frame_is_left_as_it_was():
     frame = TRAINING.copy()
-    microsvm.normalize(frame, normalize="none").table.iloc[0] = 0
+    table = microsvm.normalize(frame, normalize="none").table
+    table.iloc[0] = 0
     microsvm.loocv(frame, CLASSES, normalize="gene-z", folds=3)
     assert frame.equals(TRAINING)
 

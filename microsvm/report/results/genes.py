@@ -20,6 +20,7 @@ from microsvm.report.methods import normalisation_sentence, selector_name, study
 from microsvm.wording import count
 
 HEATMAP_GENES = 42
+MOST_MEANS = 20  # classes. A table with a column for each would otherwise grow with their square.
 TOP_GENES = 5  # in the summary
 
 
@@ -72,7 +73,8 @@ def effect_columns(study: Study, means: ClassMeans, scheme: str, genes: list[Int
     """For the rows of `gene_table`. A fold change has the sign of its score."""
     rows, pairs = np.concatenate(genes), zip(contrasts(len(study.classes), scheme), genes, strict=True)
     changes = np.concatenate([means.log2_change(*pair)[part] for pair, part in pairs]) * orientation(study)
-    columns = {f"mean_{name}": row[rows] for name, row in zip(study.classes, means.means, strict=True)}
+    shown = study.classes if len(study.classes) <= MOST_MEANS else ()
+    columns = {f"mean_{name}": row[rows] for name, row in zip(shown, means.means, strict=False)}
     return symbol_column(study.genes.take(rows) if study.genes.symbols else study.genes) | columns | {"log2fc": changes}
 
 
