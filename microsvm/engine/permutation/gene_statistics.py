@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from microsvm.engine.svm.solver import class_costs, preload, solve_svm
 from microsvm.runtime.threads import blocks
 
 CELLS_AT_ONCE = 1 << 16
+MOST_SIDES_CELLS = 1 << 21  # of labellings that are kept ready, over all the contrasts
 # The rise in 1 / degrees of freedom from which unequal spread adds half to the far tail of t.
 UNEVEN_FROM = 0.004
 
@@ -76,7 +77,13 @@ class MomentStatistic(Statistic):
         return self if self.formula is welch_t and not spreads else replace(self, formula=welch_t, spreads=spreads)
 
     def __call__(self, labellings: Ints) -> Shuffled:
-        return _ShuffledMoments(self, [_Sides(self, label, labellings == label) for label in self.classes])
+        classes = self.classes
+
+        @lru_cache(max(1, MOST_SIDES_CELLS // labellings.size))
+        def sides(contrast: int) -> _Sides:
+            return _Sides(self, classes[contrast], labellings == classes[contrast])
+
+        return _ShuffledMoments(self, sides)
 
 
 class _Sides:
@@ -114,10 +121,10 @@ class _Sides:
 @dataclass(frozen=True)
 class _ShuffledMoments(Shuffled):
     statistic: MomentStatistic
-    sides: list[_Sides]
+    sides: Callable[[int], _Sides]  # of a contrast
 
     def scores(self, contrast: int, genes: Ints | slice) -> Floats:
-        statistic, sides, values = self.statistic, self.sides[contrast], self.statistic.rows(genes)
+        statistic, sides, values = self.statistic, self.sides(contrast), self.statistic.rows(genes)
         block = sides.centred(values)
         sums = block @ sides.inside
         squares = np.square(block, out=block) @ sides.inside
@@ -135,8 +142,9 @@ class _ShuffledMoments(Shuffled):
         """Nearly all of a test's time is spent here, so Welch's t takes as few passes as it can."""
         if self.statistic.formula is not welch_t or self.statistic.sd_floor:
             return super().squares(contrast, genes)
-        block = self.sides[contrast].centred(self.statistic.rows(genes))
-        to_difference, to_noise, lost = self.sides[contrast].welch_terms
+        sides = self.sides(contrast)
+        block = sides.centred(self.statistic.rows(genes))
+        to_difference, to_noise, lost = sides.welch_terms
         squares = block @ to_difference
         squares *= squares
         block *= block

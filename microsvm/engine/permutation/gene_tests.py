@@ -145,9 +145,10 @@ def _refine(job: _Job, hits: Ints, count: int, workers: Workers) -> tuple[Floats
 def _hits(job: _Job, draw: tuple[slice, Ints | None], rare: Ints, drawn: int) -> Ints:
     part, given = draw
     rng, hits = np.random.default_rng([job.seed, drawn + part.start, 1]), np.zeros(len(rare), dtype=np.int64)
+    by_contrast = np.argsort(job.order[rare] // len(job.statistic.values), kind="stable")
     for some in blocks(part.stop - part.start, 512):
         shuffled = job.statistic(job.shuffler.draw(some.stop - some.start, rng) if given is None else given[some])
-        for tests in blocks(len(rare), 256):
+        for tests in map(by_contrast.__getitem__, blocks(len(rare), 256)):
             hits[tests] += (_squares(job, shuffled, rare[tests]) >= job.bars[rare[tests], None]).sum(axis=1)
     return hits
 
