@@ -175,8 +175,4 @@ def _as_panel(cache: FeatureCache, training: Training, recipe: Recipe) -> Traini
 
 def _losses(scores: Scores, labels: Ints) -> Floats:
     """Two rows: whether each sample was missed, and its hinge loss."""
-    own = np.arange(len(labels)), labels
-    rivals = scores.by_class.copy()
-    rivals[own] = -np.inf
-    lead = (scores.by_class[own] - rivals.max(axis=1)) / 2
-    return np.array([scores.predicted != labels, np.maximum(1 - lead, 0)])
+    return np.array([scores.predicted != labels, np.maximum(1 - scores.true_leads(labels), 0)])

@@ -33,6 +33,11 @@ class Scores:
         ordered = np.sort(self.by_class, axis=1)
         return (ordered[:, -1] - ordered[:, -2]) / 2
 
+    def true_leads(self, labels: Ints) -> Floats:
+        """Half the gap from each sample's own class to its best rival: y f(x), for two classes."""
+        is_own = labels[:, None] == np.arange(self.by_class.shape[1])
+        return (self.by_class[is_own] - self.by_class.max(axis=1, where=~is_own, initial=-np.inf)) / 2
+
     def from_threshold(self, threshold: float, positive: int) -> "Scores":
         """Of two classes, measured from this score of the `positive` one, so that the sign still gives the class."""
         if not threshold:

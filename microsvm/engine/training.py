@@ -108,7 +108,7 @@ def _cross_validate(cache: FeatureCache, study: Study, recipe: Recipe, workers: 
 
 def _track_record(trial: CrossValidation, study: Study) -> TrackRecord:
     [scores], [folds] = trial.scores, trial.folds
-    figures = estimates(trial.outcome(study, Thresholds()))
+    figures = estimates(trial.outcome(study, Thresholds(), guess(len(study.classes))))
     kept = {key: figures[key] for key in ("accuracy", "accuracy_interval", "balanced_accuracy", "auc")}
     return TrackRecord(len(folds), held_out=HeldOut.of(scores.by_class, study.labels), **kept)
 

@@ -192,15 +192,8 @@ class Grower:
         svm = fit_svm(distances, labels, recipe, None)
         fitted, held_out = _decisions(svm, distances, labels, groups, recipe)
         shifts = bias_shifts(held_out[None], np.ones((1, len(labels)), dtype=bool), labels, groups, recipe)[0]
-        leads = _true_leads(held_out + shifts, labels, svm), _true_leads(fitted, labels, svm)
-        return replace(svm, biases=svm.biases + shifts), *leads
-
-
-def _true_leads(decisions: Floats, labels: Ints, svm: Svm) -> Floats:
-    """Half the gap from each sample's class to its best rival: y f(x), for two classes."""
-    scores = combine(decisions, svm.class_count, svm.scheme).by_class
-    is_true = labels[:, None] == np.arange(svm.class_count)
-    return (scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)) / 2
+        without, within = (combine(part, svm.class_count, svm.scheme) for part in (held_out + shifts, fitted))
+        return replace(svm, biases=svm.biases + shifts), without.true_leads(labels), within.true_leads(labels)
 
 
 def _decisions(svm: Svm, distances: Floats, labels: Ints, groups: Ints, recipe: Recipe) -> tuple[Floats, Floats]:

@@ -17,8 +17,6 @@ from microsvm.errors import DataError
 from microsvm.runtime.threads import blocks
 from microsvm.runtime.workers import Workers
 
-__all__ = ["LEVELS", "SIGNIFICANCE", "GeneTests", "permutation_test"]
-
 SIGNIFICANCE = 0.05
 # Scores this close are equal but for rounding, and a tie counts against the gene.
 TIE = 1e-7

@@ -16,7 +16,7 @@ from microsvm.engine.recipe import Recipe
 from microsvm.engine.selectors.selection import Crossing, Selection
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Calls, Outcome, Thresholds
-from microsvm.engine.trust.confidence import held_out_probabilities
+from microsvm.engine.trust.confidence import Calibration, held_out_probabilities
 from microsvm.engine.validation.folds import Folds, Split
 from microsvm.engine.validation.metrics import estimates, estimates_by_batch
 from microsvm.engine.validation.shortcut import held_out_scores, rows_of
@@ -45,9 +45,15 @@ class CrossValidation:
     scores: list[Scores]
     fits: list[FitRecord]
 
-    def outcome(self, study: Study, thresholds: Thresholds) -> Outcome:
+    def outcome(self, study: Study, thresholds: Thresholds, calibration: Calibration | None = None) -> Outcome:
+        """A `calibration` spares fitting one without each patient, where no figure will rest on the probabilities."""
         patients = study.samples.patients
-        calls = [Calls(scores, held_out_probabilities(scores, study.labels, patients)) for scores in self.scores]
+        calls = [
+            Calls(
+                scores, calibration(scores) if calibration else held_out_probabilities(scores, study.labels, patients)
+            )
+            for scores in self.scores
+        ]
         # Each fold's class ratio shifts all its scores, which drags a pooled AUC below 0.5 on noise.
         first = self.folds[0]
         pooled = first.is_level or len(first) == len(np.unique(patients))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_NAMED = 120  # samples
+MOST_PROBES = 120  # among which a volcano's names are sought
 
 
 def heatmap(study: Study, genes: Ints, tracks: Mapping[str, Sequence[str]], figure: "Figure") -> Table:
@@ -70,7 +71,7 @@ def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, fi
                 axes.plot(x, y, ".", color=colour, markersize=4.5 if is_one else 2.5, rasterized=True, label=label)
         axes.axvline(0, color=GREY, linewidth=0.6)
         axes.set_title(shorten(part.title, 60 if is_one else 26), fontsize=10 if is_one else 9)
-        best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[:MOST_NAMED]
+        best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[:MOST_PROBES]
         named = study.genes.take(part.genes[best])
         first: dict[str, int] = {}
         for place, symbol, gene in zip(best, named.symbols or named.ids, named.ids, strict=True):

@@ -21,17 +21,16 @@ MOST_LISTED = 5  # classes
 
 def explanation_table(outcome: Outcome, why: Explanation, genes: Genes) -> Table:
     """`genes` are those that the explanation's rows refer to. Each sample's rows add up to its score."""
-    [calls], parts = outcome.repeats, []
+    [called], [labels], parts = outcome.called, outcome.predicted, []
     for place in outcome.order:
         reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place)
-        size, is_called = len(reasons.genes), outcome.called[0, place]
-        predicted = outcome.classes[calls.scores.predicted[place]]
+        size, predicted = len(reasons.genes), outcome.classes[labels[place]]
         ends = {"contribution": [reasons.others, reasons.baseline]}
         parts.append(
             {
                 "sample": [outcome.samples.names[place]] * (size + 2),
                 "predicted": [predicted] * (size + 2),
-                "call": [predicted if is_called else NO_CALL] * (size + 2),
+                "call": [predicted if called[place] else NO_CALL] * (size + 2),
                 "term": [*["gene"] * size, "other genes", "baseline"],
                 "rank": [*range(1, size + 1), None, None],
             }
