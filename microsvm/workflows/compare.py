@@ -3,6 +3,7 @@ from typing import Unpack
 
 import numpy as np
 
+from microsvm.engine.arrays import Mask
 from microsvm.engine.recipe import PANEL_CLASSIFIER, Recipe
 from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.study import Study
@@ -12,6 +13,7 @@ from microsvm.engine.validation.cross_validation import Validation
 from microsvm.engine.validation.folds import Folds, Split
 from microsvm.engine.validation.metrics import auc_gain, estimates
 from microsvm.errors import PlacedError, UsageError
+from microsvm.formats.labels.patients import of_known_patients
 from microsvm.remarks import log
 from microsvm.report.results.comparison import comparison_findings
 from microsvm.wording import count, some
@@ -23,7 +25,7 @@ from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.meeting import meet
 from microsvm.workflows.common.options import CompareOptions
 from microsvm.workflows.common.preparing import Job, prepare
-from microsvm.workflows.common.reading import read_samples
+from microsvm.workflows.common.reading import finds_patients, read_samples
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
@@ -98,4 +100,26 @@ def _on_test_set(job: Job, new: Study, thresholds: Thresholds, run: Run) -> list
         raise PlacedError(f"{new.name}: these are all training samples. Leave out --test to cross-validate.")
     if seen.any():
         log.warning("The comparison leaves out the %s.", count(int(seen.sum()), "training sample"))
+    if finds_patients(run.given):
+        seen = _with_training_patients(seen, job.study, new)
     return [replace(outcome, truth=np.where(seen, -1, outcome.truth)) for outcome in outcomes]
+
+
+def _with_training_patients(seen: Mask, training: Study, new: Study) -> Mask:
+    ours, theirs = training.origins[-1].checksum, new.origins[-1].checksum
+    shared = of_known_patients(training, new, has_one_sheet=bool(ours) and ours == theirs) & ~seen
+    if not (names := new.samples.named(shared)):
+        return seen
+    remedy = "If those are different patients, give --groups none."
+    if (seen | shared)[new.labels >= 0].all():
+        raise PlacedError(
+            f"{new.name}: by their ids, all its patients are also in the training set, so the estimates would be "
+            f"optimistic. Keep each patient on one side. {remedy}"
+        )
+    log.warning(
+        "The comparison leaves out %s whose patients are also in the training set: %s. %s",
+        count(len(names), "sample"),
+        some(names),
+        remedy,
+    )
+    return seen | shared

@@ -116,3 +116,21 @@ def test_labels_that_share_no_class_with_the_model_stop_the_run(golub_model):
 def test_a_closed_stream_is_named(closing):
     done = subprocess.run(f"{MICROSVM} normalize {closing}", shell=True, capture_output=True, text=True)
     assert (done.returncode, "is closed" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("options", "tested"), [([], 12), (["--groups", "none"], 20)])
+def test_a_test_set_counts_no_patient_of_the_training_set(options, tested):
+    run("compare", *split_by_vial(8), *options, "--summary", "summary.json")
+    assert summary()["classifiers"]["wv"]["samples"] == tested
+
+
+def test_a_test_set_of_training_patients_alone_is_refused():
+    assert "all its patients are also in the training set" in run("compare", *split_by_vial(20), code=1).stderr
+
+
+def split_by_vial(shared_patients):
+    first, second = (
+        write_study(*make_data(20, seed=side), f"side{side}", patient=[f"K{500 + start + n}" for n in range(20)])
+        for side, start in enumerate((0, 20 - shared_patients))
+    )
+    return [*first, "--test", second[0], "--test-labels", second[2], "--classifiers", "wv"]

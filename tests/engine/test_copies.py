@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 from helpers import make_data
 
+from microsvm.engine.study import Genes, Samples, Study
 from microsvm.engine.trust.copies import near_copies
 from microsvm.engine.trust.fingerprints import Fingerprint
-from microsvm.formats.labels.patients import evident_patients
+from microsvm.formats.labels.patients import evident_patients, of_known_patients
+
+
+def sheet(names, **columns):
+    return Study(np.empty((0, len(names))), Genes.of([]), Samples.of(list(names), columns))
 
 
 def jittered(genes, copies, jitter, patients=12):
@@ -41,12 +46,25 @@ def test_samples_of_different_classes_must_be_unmistakable(jitter, patients):
     ],
 )
 def test_patient_columns_are_told_by_their_headings(heading, is_evident):
-    assert bool(evident_patients(list("abcdef"), {heading: list("112233")})) == is_evident
+    assert bool(evident_patients(sheet("abcdef", **{heading: list("112233")}))) == is_evident
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "has_one_sheet", "known"),
+    [
+        ("K71 K85 K93", "k85 K12 K40", False, [True, False, False]),
+        ("P1 P2 P3", "P1 P2 P3", False, [False] * 3),
+        ("P1 P2 P3", "P1 P2 P4", True, [True, True, False]),
+    ],
+)
+def test_patients_are_known_across_sheets_unless_each_counts_from_1(ours, theirs, has_one_sheet, known):
+    first, second = sheet("abc", patient=ours.split()), sheet("def", case_id=theirs.split())
+    assert list(of_known_patients(first, second, has_one_sheet=has_one_sheet)) == known
 
 
 def test_tcga_barcodes_name_their_patients():
     names = ["TCGA-A1-0001-01A", "TCGA.A1.0001.01B", "TCGA-A1-0002-01A", "TCGA-A1-0003-01A"]
-    [patients] = evident_patients(names, {}).values()
+    [patients] = evident_patients(sheet(names)).values()
     assert patients == ["TCGA-A1-0001", "TCGA-A1-0001", "TCGA-A1-0002", "TCGA-A1-0003"]
 
 

@@ -2,10 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import product
 
+import numpy as np
+
+from microsvm.engine.arrays import Mask
+from microsvm.engine.study import Study
 from microsvm.formats.name_matching import tcga_patient
-from microsvm.formats.names import heading_key
+from microsvm.formats.names import heading_key, one_spelling
 
 _PATIENT = r"(patient|subject|donor|individual|participant|person|case|animal|mouse)s?"
 _QUALIFIER = r"(id|ids|no|nr|num|number|code|barcode|identifier|uuid|name|unique|bcr|submitter|study|anonymi[sz]ed|ch1)"
@@ -14,19 +19,26 @@ _PATIENT_HEADING = re.compile(rf"{_QUALIFIER}*{_PATIENT}{_QUALIFIER}*|pid|pt(id|
 FEWEST_PATIENTS = 3
 
 
-def evident_patients(names: Sequence[str], columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """Of the columns, those that name patients and repeat some; "" is a patient of its own."""
+def evident_patients(study: Study) -> dict[str, list[str]]:
+    """Each evident source of the samples' patients, with their ids; "" is a patient of its own."""
     candidates = {
         f"the column '{heading}'": cells
-        for heading, cells in columns.items()
-        if _PATIENT_HEADING.fullmatch(heading_key(heading))
+        for heading, cells in study.samples.annotations.items()
+        if _PATIENT_HEADING.fullmatch(heading_key(heading)) and cells != study.label_names
     }
-    candidates["their TCGA barcodes"] = [tcga_patient(name) for name in names]
-    return {
-        source: cells
-        for source, cells in candidates.items()
-        if FEWEST_PATIENTS <= len(set(cells) - {""}) < len(cells) - cells.count("")
-    }
+    candidates["their TCGA barcodes"] = [tcga_patient(name) for name in study.samples.names]
+    return {source: cells for source, cells in candidates.items() if len(set(cells) - {""}) >= FEWEST_PATIENTS}
+
+
+def of_known_patients(known: Study, new: Study, *, has_one_sheet: bool) -> Mask:
+    """Which `new` samples are evidently of a patient whom the `known` study has."""
+    size, found = len(known.samples), np.zeros(len(new.samples), dtype=bool)
+    for ours, theirs in product(evident_patients(known).values(), evident_patients(new).values()):
+        cells = one_spelling(ours + theirs)
+        if not has_one_sheet:
+            cells = across_files(cells, ["known"] * size + ["new"] * len(theirs))
+        found |= np.isin(cells[size:], list(set(cells[:size]) - {""}))
+    return found
 
 
 def across_files(cells: Sequence[str], files: Sequence[str]) -> list[str]:

@@ -84,7 +84,7 @@ def read_pool(
             log.info("Left out %s of other classes.", count(others, "sample"))
         is_wanted &= (study.labels >= 0) | keep_unlabelled
     study = study.with_samples(np.flatnonzero(is_wanted))
-    if _finds_patients(options) and (study.classes or run.command == "qc"):
+    if finds_patients(options) and (study.classes or run.command == "qc"):
         study = _with_evident_patients(study, are_several=len(matrices) > 1, has_one_sheet=len(files) == 1)
     if not grouping:
         return Pool(matrices, study)
@@ -109,7 +109,7 @@ def for_learning(study: Study, options: Mapping[str, Any]) -> Study:
         study = without_coded_classes(study)
         study = study.arranged()
         check_samples(study)
-        study = join_copies(study, near=_finds_patients(options))
+        study = join_copies(study, near=finds_patients(options))
     is_pair = len(study.classes) == 2
     log.info(
         "Classes: %s%s", describe_classes(study.label_names), f"; positive: {study.classes[study.positive]}" * is_pair
@@ -164,7 +164,7 @@ def _where(notes: PooledNotes, wheres: list[tuple[str, str]], size: int) -> Mask
     return is_wanted
 
 
-def _finds_patients(options: Mapping[str, Any]) -> bool:
+def finds_patients(options: Mapping[str, Any]) -> bool:
     return options.get("groups", "").lower() != "none"
 
 
@@ -183,8 +183,7 @@ def codes_in(study: Study, name: str, option: str) -> Ints:
 
 def _with_evident_patients(study: Study, *, are_several: bool, has_one_sheet: bool) -> Study:
     samples = study.samples
-    columns = {heading: cells for heading, cells in samples.annotations.items() if cells != study.label_names}
-    sources = evident_patients(samples.names, columns) | ({"their names": samples.names} if are_several else {})
+    sources = evident_patients(study) | ({"their names": samples.names} if are_several else {})
     for source, cells in sources.items():
         if are_several and not has_one_sheet:
             cells = across_files(cells, samples.annotations[FILE_COLUMN])
