@@ -13,7 +13,7 @@ class Scores:
     """A classifier's answer for some samples."""
 
     by_class: Floats  # samples x classes; with two classes, (-f, f)
-    margin: Floats | None = None  # what the chapter's tier compares with 1; SVMs only
+    margin: Floats | None = None  # what the chapter's tier compares with 1; NaN for a sample that no SVM scored
     paths: list[str] | None = None
     observed: Floats | None = (
         None  # the share of the classifier's weight that each sample has values for; `None` is all
@@ -58,7 +58,7 @@ class Scores:
     def gather(cls, parts: list[tuple[Ints, "Scores"]], size: int) -> "Scores":
         """Join the answers for disjoint sets of places."""
         first = parts[0][1]
-        by_class, margin, paths = np.zeros((size, first.by_class.shape[1])), np.zeros(size), [""] * size
+        by_class, margin, paths = np.zeros((size, first.by_class.shape[1])), np.full(size, np.nan), [""] * size
         observed = np.ones(size)
         for places, part in parts:
             by_class[places] = part.by_class
@@ -70,7 +70,7 @@ class Scores:
                 paths[place] = path
         return cls(
             by_class,
-            None if any(part.margin is None for _, part in parts) else margin,
+            None if all(part.margin is None for _, part in parts) else margin,
             None if first.paths is None else paths,
             None if all(part.observed is None for _, part in parts) else observed,
         )

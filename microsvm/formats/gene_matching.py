@@ -1,6 +1,8 @@
 """Matching genes between files by id, with care where an id is repeated."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -21,14 +23,25 @@ def match_genes(ours: Genes, theirs: Genes) -> Matching:
     if by_id.by_id == len(ours):
         return by_id
     our_keys, their_keys = (
-        [key if number < 0 else "" for key, number in zip(gene_keys(genes), numbers.tolist(), strict=True)]
-        for genes, numbers in ((ours, by_id.ours), (theirs, by_id.theirs))
+        [key if number < 0 else "" for key, number in zip(keys, numbers.tolist(), strict=True)]
+        for keys, numbers in zip(keys_across([ours, theirs]), (by_id.ours, by_id.theirs), strict=True)
     )
     shared = set(their_keys).intersection(our_keys) - {""}
     number_of = {key: number for number, key in enumerate(sorted(shared), by_id.size)}
     our_numbers, their_numbers = (np.array([number_of.get(key, -1) for key in keys]) for keys in (our_keys, their_keys))
     found = by_id.by_id or len(set(ours.ids).intersection(theirs.ids))
     return Matching(np.maximum(by_id.ours, our_numbers), np.maximum(by_id.theirs, their_numbers), found)
+
+
+def keys_across(sides: Sequence[Genes]) -> list[list[str]]:
+    """One side's symbol for an id serves the others too, unless the id is a number, as any platform's may be."""
+    known = {gene: symbol for side in sides for gene, symbol in zip(side.ids, side.symbols, strict=False) if symbol}
+
+    def symbols(side: Genes) -> tuple[str, ...]:
+        pairs = zip_longest(side.ids, side.symbols)
+        return tuple([symbol or ("" if gene.isdigit() else known.get(gene, "")) for gene, symbol in pairs])
+
+    return [gene_keys(replace(side, symbols=symbols(side)) if known else side) for side in sides]
 
 
 def gene_keys(genes: Genes) -> list[str]:

@@ -9,7 +9,6 @@ from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome, Thresholds
 from microsvm.engine.validation.comparison import compare_outcomes
-from microsvm.engine.validation.cross_validation import Validation
 from microsvm.engine.validation.folds import Folds, Split
 from microsvm.engine.validation.metrics import auc_gain, estimates
 from microsvm.errors import PlacedError, UsageError
@@ -56,10 +55,7 @@ def compare(expression: Matrices, labels: Labels | None = None, **options: Unpac
             outcomes, rows = [one.outcome for one in runs], [one.figures for one in runs]
         if covariates:
             outcomes = with_covariates(job, covariates, outcomes, splits)
-            rows = [
-                Validation(runs[0].result, one, folding.column).figures if folding else estimates(one)
-                for one in outcomes
-            ]
+            rows = [replace(runs[0], outcome=one).figures if folding else estimates(one) for one in outcomes]
             for row, outcome in zip(rows[1:], outcomes[1:], strict=True):
                 row |= auc_gain(outcome, outcomes[0])
         design = folding.summary if folding else {"method": "a separate test set"}

@@ -5,15 +5,15 @@ from typing import Unpack
 
 import numpy as np
 
-from microsvm.engine.explanation import Explanation, explain
+from microsvm.engine.explanation import explain
 from microsvm.engine.model import LockedModel
-from microsvm.engine.study import Genes, Study
+from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.metrics import estimates
 from microsvm.formats.gene_maps import with_symbols
 from microsvm.formats.models.file import read_model
 from microsvm.report.results.calls import FEW_SAMPLES, prediction_findings
-from microsvm.report.results.samples import add_sample_pages, explanation_table
+from microsvm.report.results.samples import Case, add_sample_pages, explanation_table
 from microsvm.runtime.memory import require_memory
 from microsvm.workflows.common.calling import call_samples
 from microsvm.workflows.common.inputs import File, Labels, Matrices
@@ -43,19 +43,20 @@ def predict(
         findings = prediction_findings(outcome, judged, figures, locked.predictor, meeting.summary)
         findings.selected_on = partial(selected_by, locked)
         if run["explain"] or len(kept) <= FEW_SAMPLES:
-            why, genes = _explained(run, locked, meeting, new, everyone)
-            why = replace(why, samples=[why.samples[place] for place in kept])
+            case_of: dict[int, Case] = {}
+            for places, part in meeting.parts(len(new.samples)):
+                explained = _explained(run, locked, part, new.with_samples(places), everyone.take(places))
+                case_of.update(zip(places.tolist(), explained, strict=True))
+            cases = [case_of[place] for place in kept.tolist()]
             if run["explain"]:
-                findings.tables["explain"] = findings.selected_on(explanation_table(outcome, why, genes))
+                findings.tables["explain"] = findings.selected_on(explanation_table(outcome, cases))
             if len(kept) <= FEW_SAMPLES:
-                add_sample_pages(findings, outcome, locked.predictor, meeting.transfer, why, genes)
+                add_sample_pages(findings, outcome, locked.predictor, cases)
         return run.finish(Result(findings), [origin, *new.origins])
 
 
-def _explained(
-    run: Run, model: LockedModel, meeting: Meeting, new: Study, outcome: Outcome
-) -> tuple[Explanation, Genes]:
-    """Also the genes that its rows refer to, with any symbols that the model, a map or the file has for them."""
+def _explained(run: Run, model: LockedModel, meeting: Meeting, new: Study, outcome: Outcome) -> list[Case]:
+    """With any symbols that the model, a map or the file has for the genes."""
     matching, is_ruled = meeting.matching, meeting.transfer != "none" and model.predictor.portable
     genes = with_symbols(model.transfer_genes if is_ruled else model.genes, run.maps)
     if new.genes.symbols and not genes.symbols:
@@ -75,4 +76,4 @@ def _explained(
         outcome.positive,
         most,
     )
-    return why, genes
+    return [Case(reasons, why, genes, meeting.transfer) for reasons in why.samples]

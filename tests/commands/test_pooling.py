@@ -125,3 +125,39 @@ def test_confounding_leads_the_summary():
 
 def test_normalize_offers_no_batch_adjustment(merged):
     assert "No such option" in run("normalize", merged[0], "--batch", "site", code=2).stderr
+
+
+def test_a_sample_of_a_new_batch_gets_the_same_rows_beside_known_ones(merged):
+    model = microsvm.train(merged[0], merged[2], batch="site", where=["site=x", "site=y"])
+    model.predict(merged[0], merged[2], explain="together.tsv", output="calls.tsv")
+    for site in "yz":
+        model.predict(merged[0], merged[2], where=[f"site={site}"], explain="alone.tsv", output="own.tsv")
+        for part, whole in (("own.tsv", "calls.tsv"), ("alone.tsv", "together.tsv")):
+            ours, theirs = (
+                table(path).astype(str).drop(columns="selected_on", errors="ignore") for path in (part, whole)
+            )
+            assert set(map(tuple, ours.to_numpy())) <= set(map(tuple, theirs.to_numpy()))
+
+
+def test_another_platforms_batch_of_the_same_name_is_not_a_known_one(merged):
+    X, y = laboratory(5)
+    new = write_study(X[:, :200], y, "new", site=["x"] * 24)
+    assert microsvm.train(merged[0], merged[2], batch="site").predict(new[0], new[2]).summary["transfer"] == "sample"
+
+
+def test_a_classifier_that_can_see_a_batchs_spread_is_not_said_to_allow_for_it():
+    X = np.random.default_rng(0).normal(size=(80, 300)) * np.repeat([1, 3], 40)[:, None]
+    study = write_study(X + np.arange(300) / 20, list("AAAAB" * 8 + "BBBBA" * 8), site=np.repeat(list("xy"), 40))
+    done = run("loocv", *study, "--batch", "site", "--kernel", "gaussian", "--folds", 5, "--summary", "s.json")
+    calls = table(done).assign(site=np.repeat(list("xy"), 40))
+    within = json.loads(Path("s.json").read_text())["balanced_accuracy_within_batches"]
+    assert "CLASS IS CONFOUNDED" in done.stderr
+    assert within == pytest.approx(calls.groupby(["site", "truth"]).correct.mean().mean())
+    assert within < 0.6 < calls.correct.mean()
+
+
+def test_plates_within_a_left_out_study_are_no_confounder(merged):
+    sheet = pd.read_csv(merged[2])
+    sheet.assign(plate=sheet.site + sheet["class"]).to_csv(merged[2], index=False)
+    found = [microsvm.loocv(merged[0], merged[2], **how).summary["confounding"] for how in ({}, {"leave_out": "site"})]
+    assert [(one["column"], one["verdict"]) for one in found] == [("plate", "inseparable"), ("site", "confounded")]

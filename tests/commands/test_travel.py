@@ -146,3 +146,17 @@ def test_the_panel_curve_has_the_accuracy_of_each_size():
     accuracy = table(run(*common, "--panel", 4)).correct.mean()
     assert table("curve.tsv").set_index("genes").accuracy[4] == pytest.approx(accuracy, abs=1e-5)
     assert "Panel size" in Path("r.html").read_text()
+
+
+def test_a_models_symbols_do_not_hide_the_ids_that_a_filtered_file_shares(here):
+    train, symbols = pd.read_csv(GOLUB[0], sep="\t", skiprows=2, index_col=0).iloc[:, 1:], SYMBOLS.to_frame()
+    symbols["symbol"] = [f"GENE{number}" for number in range(len(symbols))]
+    symbols.rename_axis("probe").to_csv("map.csv")
+    for gene_map in ({}, {"gene_map": "map.csv"}):
+        model = microsvm.train(train.loc[TEST.index[:1500]], GOLUB[2], **gene_map)
+        assert model.predict(TEST.iloc[1200:]).summary["genes_matched"] == 300
+
+
+def test_a_file_with_none_of_the_genes_that_the_classifier_reads_gets_no_calls():
+    model = microsvm.train(GOLUB[0], GOLUB[2], select="s2n", genes=10)
+    assert set(model.predict(TEST.drop(model.genes.gene).iloc[:1000]).table.call) == {"no-call"}

@@ -19,7 +19,7 @@ def test_weighted_voting_gives_golubs_prediction_strength():
     votes = s2n * (new - (A.mean(axis=0) + B.mean(axis=0)) / 2)
     result = calls(X, y, new, classifier="wv")
     np.testing.assert_allclose(result.score(1), votes.sum(axis=1) / np.abs(votes).sum(axis=1))
-    assert result.is_high_tier is None
+    assert set(result.tiers) == {""}
 
 
 @pytest.mark.parametrize(("k", "classes"), [(1, 2), (5, 2), (1, 4), (7, 4)])

@@ -61,7 +61,7 @@ def transferred_calls(model: Portable, matching: Matching, values: Floats, *, wi
     summary, read, directions = _on_shared_genes(model, matching)
     if not len(read):
         nothing = np.zeros((values.shape[1], len(summary.sizes)))
-        return Calls(Scores(nothing, observed=nothing[:, 0]), softmax(nothing))
+        return Calls(Scores(nothing, observed=nothing[:, 0]), softmax(nothing), constant_samples(shared))
     own = summary.take(read)
     weights, centres = linear_rule(own, directions)
     slopes, fitted, residuals = _against_profile(shared, summary)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.multiclass import Scores
@@ -24,15 +25,13 @@ class Calls:
 
     @classmethod
     def gather(cls, parts: list[tuple[Ints, "Calls"]], size: int) -> "Calls":
-        """Join the calls of models that were made without these samples."""
-        back = np.argsort(np.concatenate([places for places, _ in parts]))
-        columns = [
-            (calls.calibrated, calls.is_unfounded & (False if calls.outlier is None else calls.outlier), calls.is_scant)
-            for _, calls in parts
-        ]
-        calibrated, outlier, scant = (np.concatenate(column)[back] for column in zip(*columns, strict=True))
-        scores = Scores.gather([(places, calls.scores) for places, calls in parts], size)
-        return cls(scores, calibrated, outlier, np.zeros(size, dtype=bool), scant)
+        """Join the calls for disjoint sets of places."""
+        calibrated, marks = np.empty((size, parts[0][1].calibrated.shape[1])), np.zeros((3, size), dtype=bool)
+        for places, calls in parts:
+            calibrated[places] = calls.calibrated
+            for row, mark in zip(marks, (calls.outlier, calls.in_training, calls.is_scant), strict=True):
+                row[places] = False if mark is None else mark
+        return cls(Scores.gather([(places, calls.scores) for places, calls in parts], size), calibrated, *marks)
 
     def among(self, present: Ints, class_count: int) -> "Calls":
         calibrated = np.zeros((len(self.calibrated), class_count))
@@ -72,10 +71,10 @@ class Calls:
         return by_class[:, positive] if by_class.shape[1] == 2 else by_class.max(axis=1)
 
     @property
-    def is_high_tier(self) -> Mask | None:
-        if self.scores.margin is None:
-            return None
-        return (self.scores.margin >= 1) & ~self.is_unfounded
+    def tiers(self) -> NDArray[np.str_]:
+        """Empty for a sample that no SVM scored."""
+        margin = np.full(len(self.calibrated), np.nan) if self.scores.margin is None else self.scores.margin
+        return np.select([np.isnan(margin), (margin >= 1) & ~self.is_unfounded], ["", "high"], "low")
 
 
 @dataclass(frozen=True)
@@ -152,6 +151,5 @@ class Outcome:
 
     @property
     def is_high_tier(self) -> Mask | None:
-        if self.repeats[0].is_high_tier is None:
-            return None
-        return np.array([calls.is_high_tier for calls in self.repeats])
+        tiers = np.array([calls.tiers for calls in self.repeats])
+        return None if (tiers == "").any() else tiers == "high"

@@ -17,9 +17,9 @@ class Confounding:
 
     @classmethod
     def of(cls, column: str, cells: list[str], labels: Ints) -> "Confounding":
-        names, codes = np.unique(
-            np.array(cells)[is_known := (np.array(cells) != "") & (labels >= 0)], return_inverse=True
-        )
+        """The samples with no batch count as one, so that the figures are of the whole study."""
+        is_known = labels >= 0
+        names, codes = np.unique(np.array([cell or "(not given)" for cell in cells])[is_known], return_inverse=True)
         counts = np.zeros((len(names), int(labels.max()) + 1), dtype=np.intp)
         np.add.at(counts, (codes, labels[is_known]), 1)
         return cls(column, names.tolist(), counts)

@@ -18,7 +18,7 @@ from microsvm.engine.study import Study
 from microsvm.engine.trust.calls import Calls, Outcome, Thresholds
 from microsvm.engine.trust.confidence import Calibration, held_out_probabilities
 from microsvm.engine.validation.folds import Folds, Split
-from microsvm.engine.validation.metrics import estimates, estimates_by_batch
+from microsvm.engine.validation.metrics import balanced_within, estimates, estimates_by_batch
 from microsvm.engine.validation.shortcut import held_out_scores, rows_of
 from microsvm.runtime.workers import Workers
 
@@ -74,10 +74,13 @@ class Validation:
     outcome: Outcome
     column: str | None = None  # where the folds hold whole studies, the one that names them
     meetings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # how each study met its model
+    confounder: str | None = None  # a column of batches that go with the classes
 
     @cached_property
     def figures(self) -> dict[str, Any]:
         figures = estimates(self.outcome)
+        if self.confounder:
+            figures["balanced_accuracy_within_batches"] = balanced_within(self.outcome, self.confounder)
         if self.column:
             figures |= estimates_by_batch(self.outcome, self.column)
             for name, meeting in self.meetings.items():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from microsvm.engine.arrays import Floats, Ints, Mask
+from microsvm.engine.arrays import Floats, Ints, Mask, codes_of
 from microsvm.engine.preprocessing.ranks import doubled_ranks
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.intervals import (
@@ -95,6 +95,17 @@ def estimates_by_batch(outcome: Outcome, column: str) -> dict[str, Any]:
         "by_batch": by_batch,
         "between_batches": between | {"interval": (max(mean - reach, 0), min(mean + reach, 1))},
     }
+
+
+def balanced_within(outcome: Outcome, column: str) -> float | None:
+    """The batches' own balanced accuracies, which knowing a sample's batch cannot raise, each weighted by precision."""
+    batches, correct, each, weights = codes_of(outcome.samples.annotations[column]), outcome.correct, [], []
+    for batch in np.unique(batches):
+        truth = outcome.truth[batches == batch]
+        if len(sizes := np.unique(truth, return_counts=True)[1]) > 1:
+            each.append(balanced_accuracy(correct[:, batches == batch], truth))
+            weights.append(len(sizes) ** 2 / np.sum(1 / sizes))
+    return float(np.average(each, weights=weights)) if each else None
 
 
 def _log_loss(outcome: Outcome, known: Mask) -> float | None:

@@ -14,7 +14,7 @@ from microsvm.engine.preprocessing.scale import common_scale, scale_of
 from microsvm.engine.study import Genes, Samples, Study
 from microsvm.errors import PlacedError
 from microsvm.formats.frames import is_path
-from microsvm.formats.gene_matching import find_genes, gene_keys, shares_ids
+from microsvm.formats.gene_matching import find_genes, gene_keys, keys_across, shares_ids
 from microsvm.formats.matrices.expression import read_expression
 from microsvm.formats.matrices.matrix import Expected
 from microsvm.formats.matrices.sample_files import file_labels, read_sample_files
@@ -106,7 +106,7 @@ def _by_id(matrices: Sequence[Study]) -> tuple[Genes, list[Floats], list[int]]:
 
 
 def _by_symbol(matrices: Sequence[Study]) -> tuple[Genes, list[Floats], list[int]]:
-    keys = [gene_keys(matrix.genes) for matrix in matrices]
+    keys = keys_across([matrix.genes for matrix in matrices])
     shared = sorted(set(keys[0]).intersection(*keys[1:]))
     number_of = {key: number for number, key in enumerate(shared)}
     numbers = [np.array([number_of.get(key, -1) for key in own]) for own in keys]

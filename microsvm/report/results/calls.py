@@ -28,14 +28,14 @@ def calls_table(outcome: Outcome, folds: list[Ints] | None = None, batch: str | 
         return np.asarray(by_repeat)[:, order].ravel()
 
     repeats, names = outcome.repeats, np.array([*outcome.classes, ""], dtype=object)
-    predicted, high = names[column(outcome.predicted)], outcome.is_high_tier
+    predicted = names[column(outcome.predicted)]
     table: Table = {
         "sample": [samples[place] for place in order] * len(repeats),
         "predicted": predicted,
         "call": np.where(column(outcome.called), predicted, NO_CALL),
         "score": column(outcome.score),
         "confidence": column(outcome.confidence),
-        "tier": [""] * len(predicted) if high is None else np.where(column(high), "high", "low"),
+        "tier": column([calls.tiers for calls in repeats]),
     }
     if (outcome.truth >= 0).any():
         table["truth"] = names[column([outcome.truth] * len(repeats))]

@@ -34,11 +34,13 @@ def estimate_blocks(estimates: dict[str, Any]) -> list[Block]:
     area = with_interval(estimates, "auc", decimal)
     if estimates["auc"] != estimates["auc_pooled"]:
         area += f", as a mean over folds; {decimal(estimates['auc_pooled'])} with their scores pooled"
+    within = estimates.get("balanced_accuracy_within_batches")
     headline = [
         ["Accuracy", with_interval(estimates, "accuracy", words="95% interval ")],
         ["Errors", f"{estimates['errors']:,} in {out_of}"],
         ["Majority baseline", percent(estimates["baseline_accuracy"])],
         ["Balanced accuracy", with_interval(estimates, "balanced_accuracy")],
+        *[["Within batches", f"{percent(within)} balanced, which batch alone cannot raise"]] * (within is not None),
         ["AUC", area],
         ["Brier score", decimal(estimates["brier"])],
     ]

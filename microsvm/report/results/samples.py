@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from microsvm.engine.explanation import Explanation
+from microsvm.engine.explanation import Explanation, Reasons
 from microsvm.engine.model import Predictor
 from microsvm.engine.study import Genes
 from microsvm.engine.trust.calls import Outcome
@@ -19,11 +19,21 @@ MOST_DRAWN = 20  # genes
 MOST_LISTED = 5  # classes
 
 
-def explanation_table(outcome: Outcome, why: Explanation, genes: Genes) -> Table:
-    """`genes` are those that the explanation's rows refer to. Each sample's rows add up to its score."""
+class Case(NamedTuple):
+    """One sample's reasons, and the rule that scored it."""
+
+    reasons: Reasons
+    why: Explanation
+    genes: Genes  # that the explanation's rows refer to
+    transfer: str
+
+
+def explanation_table(outcome: Outcome, cases: Sequence[Case]) -> Table:
+    """Each sample's rows add up to its score."""
     [called], [labels], parts = outcome.called, outcome.predicted, []
+    has_symbols = any(case.genes.symbols for case in cases)
     for place in outcome.order:
-        reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place)
+        reasons, rows = cases[place].reasons, _gene_rows(outcome, cases[place], has_symbols)
         size, predicted = len(reasons.genes), outcome.classes[labels[place]]
         ends = {"contribution": [reasons.others, reasons.baseline]}
         parts.append(
@@ -39,49 +49,47 @@ def explanation_table(outcome: Outcome, why: Explanation, genes: Genes) -> Table
     return stacked(parts)
 
 
-def _gene_rows(outcome: Outcome, why: Explanation, genes: Genes, place: int, most: int | None = None) -> Table:
-    reasons = why.samples[place]
+def _gene_rows(outcome: Outcome, case: Case, has_symbols: bool, most: int | None = None) -> Table:
+    reasons, why, genes, _ = case
     leading = reasons.genes[:most]
     named = genes.take(why.rows[leading])
     means = why.classes.means[:, leading] if why.classes else np.full((len(outcome.known_classes), len(leading)), None)
     return (
         {"gene": named.ids}
-        | ({"symbol": list(named.symbols)} if genes.symbols else {})
+        | ({"symbol": list(named.symbols or named.ids)} if has_symbols else {})
         | {"value": reasons.values[:most].tolist()}
         | {f"mean_{name}": row.tolist() for name, row in zip(outcome.known_classes, means, strict=True)}
         | {"contribution": reasons.contributions[:most].tolist()}
     )
 
 
-def add_sample_pages(
-    findings: Findings, outcome: Outcome, model: Predictor, transfer: str, why: Explanation, genes: Genes
-) -> None:
+def add_sample_pages(findings: Findings, outcome: Outcome, model: Predictor, cases: Sequence[Case]) -> None:
     """The figures of a cohort say nothing about a few samples, so these take their place."""
-    [calls], classes, held_out = outcome.repeats, outcome.known_classes, model.held_out(transfer)
+    [calls], classes = outcome.repeats, outcome.known_classes
     beside = "Beside the scores that the training samples got when they were held out."
     findings.panels = findings.panels[:1]
-    if held_out:
+    if len({case.transfer for case in cases}) == 1 and (held_out := model.held_out(cases[0].transfer)):
         findings.panels = [
             Panel("Scores", beside, partial(sample_plots.among_training, outcome, outcome.order, held_out))
         ]
     for row, place in enumerate(outcome.order):
-        name, best = outcome.samples.names[place], int(calls.scores.predicted[place])
+        name, best, case = outcome.samples.names[place], int(calls.scores.predicted[place]), cases[place]
         likeliest = np.argsort(-calls.probabilities[place], kind="stable")
-        page = Page(name, _facts(findings, row, model, classes, transfer))
+        page = Page(name, _facts(findings, row, model, classes, case.transfer))
         listed = [[classes[label], _chance(calls.probabilities[place, label])] for label in likeliest[:MOST_LISTED]]
         page.blocks.insert(1, Grid(listed, ["Class", "probability"]))
-        if held_out:
+        if held_out := model.held_out(case.transfer):
             draw = partial(sample_plots.among_training, outcome, np.array([place]), held_out)
             page.panels.append(Panel(f"Score of {name}", beside, draw))
-        if len(why.samples[place].genes):
+        if len(case.reasons.genes):
             target = outcome.positive if len(classes) == 2 else best
             shown = [classes[label] for label in dict.fromkeys([target, *likeliest])][:MOST_LISTED]
-            page.panels.append(_genes_panel(outcome, why, genes, place, shown))
+            page.panels.append(_genes_panel(outcome, case, name, shown))
         findings.pages.append(page)
 
 
-def _genes_panel(outcome: Outcome, why: Explanation, genes: Genes, place: int, classes: Sequence[str]) -> Panel:
-    reasons, rows = why.samples[place], _gene_rows(outcome, why, genes, place, MOST_DRAWN)
+def _genes_panel(outcome: Outcome, case: Case, name: str, classes: Sequence[str]) -> Panel:
+    (reasons, why, genes, _), rows = case, _gene_rows(outcome, case, bool(case.genes.symbols), MOST_DRAWN)
     spreads = np.sqrt(why.classes.variance[reasons.genes[:MOST_DRAWN]]) if why.classes else None
     shown = sum(rows["contribution"])
     caption = (
@@ -92,7 +100,7 @@ def _genes_panel(outcome: Outcome, why: Explanation, genes: Genes, place: int, c
     caption += " The model is not linear, so each gene was set alone to its middle value." * (not why.is_additive)
     labels = genes.take(why.rows[reasons.genes[:MOST_DRAWN]]).labels
     draw = partial(sample_plots.leading_genes, rows, labels, classes, spreads, outcome.known_classes)
-    return Panel(f"Leading genes of {outcome.samples.names[place]}", caption, draw)
+    return Panel(f"Leading genes of {name}", caption, draw)
 
 
 def _facts(findings: Findings, row: int, model: Predictor, classes: Sequence[str], transfer: str) -> list[Block]:

@@ -56,20 +56,27 @@ def check_samples(study: Study) -> None:
         log.warning("Every gene has the same value in %s. Check for a failed array.", names(flat))
 
 
-def worst_confounding(study: Study, *named: str | None) -> Confounding | None:
-    """Among the evident batch columns and these."""
+def worst_confounding(study: Study, named: str | None = None, left_out: str | None = None) -> Confounding | None:
+    """Among the evident batch columns and a `named` one. Batches within studies that are `left_out` count as those."""
     notes = {
         heading: cells
         for heading, cells in study.samples.annotations.items()
         if cells != study.label_names or heading == FILE_COLUMN
     }
-    columns = dict.fromkeys([*filter(notes.__contains__, named), *evident_batches(notes)])
-    found = [Confounding.of(column, notes[column], study.labels) for column in columns if column]
+    columns = [column for column in (named, *evident_batches(notes)) if column in notes]
+    if left_out in notes:
+        columns = [left_out if _lies_within(notes[column], notes[left_out]) else column for column in columns]
+    found = [Confounding.of(column, notes[column], study.labels) for column in dict.fromkeys(columns)]
     return max(
         found,
         key=lambda one: (one.verdict != "none", one.overlap if one.verdict != "none" else one.accuracy),
         default=None,
     )
+
+
+def _lies_within(inner: list[str], outer: list[str]) -> bool:
+    pairs = {pair for pair in zip(inner, outer, strict=True) if pair[0]}
+    return len(pairs) == len(dict(pairs))
 
 
 def remark_on_batches(study: Study, column: str | None) -> None:

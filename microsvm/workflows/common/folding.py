@@ -14,6 +14,7 @@ from microsvm.formats.fold_files import fold_table, read_folds
 from microsvm.remarks import log
 from microsvm.report.findings import Table
 from microsvm.wording import count, some
+from microsvm.workflows.common.checks import worst_confounding
 from microsvm.workflows.common.leaks import refuse_selection_on
 from microsvm.workflows.common.leaving_out import folds_by, hold_out_each
 from microsvm.workflows.common.preparing import Job, remark_on_fits
@@ -43,12 +44,14 @@ class Folding:
         """For each of the job's recipes, or of these."""
         if self.is_transferred:
             return hold_out_each(run, job, self.repeats[0], str(self.column))
-        study, validations = job.study, []
+        study, validations, found = job.study, [], worst_confounding(job.study, job.recipe.batch, self.column)
+        confounder = found.column if found and found.verdict != "none" else None
         for recipe in recipes or job.recipes:
             label = str(recipe.classifier) if len(job.recipes) > 1 else "Folds"
             result = cross_validate(job.cache_for(recipe), study.labels, recipe, self.repeats, job.workers, label)
             remark_on_fits(result.fits)
-            validations.append(Validation(result, result.outcome(study, run.thresholds()), self.column))
+            outcome = result.outcome(study, run.thresholds())
+            validations.append(Validation(result, outcome, self.column, confounder=confounder))
         return validations
 
 

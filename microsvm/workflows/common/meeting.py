@@ -1,6 +1,6 @@
 """How a model meets a file: which genes they share, and whether the scores need transferring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,15 @@ class Meeting:
     transfer: str
     weight: float  # the share of the model's that was matched
     batches: Ints | None  # each sample's place among those that the model knows, or -1
+    # Where only some samples are of known batches, how the others meet the model, as they would in a file of their own.
+    for_new_batches: "Meeting | None" = None
+
+    def parts(self, size: int) -> list[tuple[Ints, "Meeting"]]:
+        """The samples that meet the model alike."""
+        if self.for_new_batches is None or self.batches is None:
+            return [(np.arange(size), self)]
+        known, new = np.flatnonzero(self.batches >= 0), np.flatnonzero(self.batches < 0)
+        return [(known, replace(self, batches=self.batches[known], for_new_batches=None)), (new, self.for_new_batches)]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -49,7 +58,10 @@ class Meeting:
         }
 
     def calls(self, model: LockedModel, new: Study) -> Calls:
-        predictor = model.predictor
+        predictor, parts = model.predictor, self.parts(len(new.samples))
+        if len(parts) > 1:
+            each = [(places, part.calls(model, new.with_samples(places))) for places, part in parts]
+            return Calls.gather(each, len(new.samples))
         is_plain = self.transfer == "none" and not predictor.recipe.is_panel
         if is_plain and predictor.steps and isinstance(predictor.steps[0], Log2):
             Log2.check(new.with_genes(np.flatnonzero(self.matching.theirs >= 0)), [], predictor.recipe)
@@ -70,7 +82,10 @@ class Meeting:
         if calls.is_scant.mean() > 0.5 and self.weight < LEAST_OBSERVED:
             if not model.predictor.can_transfer:
                 return f"Too few genes were matched, and {_why_no_transfer(model)}"
-            return "Too few genes were matched. Give --gene-map for each side whose ids are not gene symbols."
+            return (
+                "Too few genes were matched. Give --gene-map for each side whose ids are not gene symbols. If the "
+                "platform lacks the genes, train on those that it has, with --gene-list."
+            )
         if calls.outlier is None or calls.outlier.mean() <= 0.5 or model.predictor.recipe.is_panel:
             return ""
         if self.transfer != "none":
@@ -93,7 +108,7 @@ def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> M
                 "are not gene symbols."
             )
         _check_direction(model, matching, new, is_ct=bool(run["ct"]))
-        batches = _known_batches(model, new, run)
+        batches = _known_batches(model, new, run) if _could_have_trained(model, matching) and not run["ct"] else None
         is_foreign = bool(run["ct"]) or _is_foreign(model, matching)
         if batches is not None and (batches >= 0).any():
             is_foreign = False
@@ -108,27 +123,25 @@ def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> M
                     f"{cause}, but {_why_no_transfer(model)} On the training platform, give --transfer none."
                 )
             transfer = "none"
-    if transfer != "none" and predictor.portable:
-        if predictor.portable.genes:
-            matching = match_genes(with_symbols(predictor.portable.genes, run.maps), new.genes)
-        weight = matched_weight(predictor.portable, matching)
-    else:
-        weight = float(observed_share(matching.ours[model.used, None] < 0, predictor.importance)[0])
+    meeting = _meeting(model, new, run, matching, transfer, batches)
+    if batches is not None and batches.min() < 0 <= batches.max() and predictor.portable and not run["transfer"]:
+        meeting = replace(meeting, for_new_batches=_meeting(model, new, run, matching, "sample", None))
+        log.info("Transfer: sample, for the samples of other batches")
+    matching = meeting.matching
+    if transfer == "none" or not predictor.portable:
         log.info(
             "Normalisation: %s",
             "ranks within the panel"
             if predictor.recipe.is_panel
             else f"{','.join(predictor.recipe.steps) or 'none'}, as in training",
         )
-    meeting = Meeting(matching, transfer, weight, batches)
     if transfer != "none":
         log.info("Transfer: %s%s", transfer, ", since the file is of another platform or batch" * (not run["transfer"]))
     if wanted := predictor.recipe.sensitivity:
-        if transfer != "none":
+        if transfer != "none" or meeting.for_new_batches:
             log.warning(
                 "The threshold was placed for a sensitivity of %g on the training platform. Here it may find far "
-                "fewer, "
-                "or call nearly everyone: check it on samples of known class.",
+                "fewer, or call nearly everyone: check it on samples of known class.",
                 wanted,
             )
         if run["min_confidence"] and run.command == "predict":
@@ -140,6 +153,25 @@ def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> M
         else:
             log.info("%s", remark)
     return meeting
+
+
+def _meeting(
+    model: LockedModel, new: Study, run: Run, matching: Matching, transfer: str, batches: Ints | None
+) -> Meeting:
+    portable = model.predictor.portable
+    if transfer == "none" or not portable:
+        weight = float(observed_share(matching.ours[model.used, None] < 0, model.predictor.importance)[0])
+        return Meeting(matching, transfer, weight, batches)
+    if portable.genes:
+        matching = match_genes(with_symbols(portable.genes, run.maps), new.genes)
+    return Meeting(matching, transfer, matched_weight(portable, matching), batches)
+
+
+def _could_have_trained(model: LockedModel, matching: Matching) -> bool:
+    """Whether the file has the genes of a training file. If not, a batch of the same name is another laboratory's."""
+    is_joined_by_symbol = model.genes.symbols == model.genes.ids
+    found = np.count_nonzero(matching.ours >= 0) if is_joined_by_symbol else matching.by_id
+    return bool(found >= (1 - FOREIGN) * len(model.genes))
 
 
 def _known_batches(model: LockedModel, new: Study, run: Run) -> Ints | None:

@@ -21,7 +21,6 @@ from microsvm.engine.selectors.selection import for_single_genes
 from microsvm.engine.study import Origin, Study
 from microsvm.engine.svm.solver import preload
 from microsvm.engine.training import Trained, train_model
-from microsvm.engine.trust.confounding import Confounding
 from microsvm.engine.trust.operating_point import fewest_positives
 from microsvm.engine.validation.cross_validation import FitRecord
 from microsvm.errors import DataError, UsageError, blame
@@ -35,7 +34,7 @@ from microsvm.report.methods import recipe_line
 from microsvm.report.results.batches import add_confounding
 from microsvm.runtime.memory import ALWAYS_FITS, free_memory, require_memory
 from microsvm.runtime.workers import Workers
-from microsvm.wording import count
+from microsvm.wording import count, some
 from microsvm.workflows.common.checks import remark_on_batches, remark_on_failed_arrays, worst_confounding
 from microsvm.workflows.common.leaks import fingerprint_of, may_come_from
 from microsvm.workflows.common.pool import Pool
@@ -84,18 +83,18 @@ class Job:
             self.recipe.select if self.recipe.selector else "model", fingerprints, len(table["gene"])
         )
 
-    @cached_property
-    def confounding(self) -> Confounding | None:
-        """With the batches that go most with the classes."""
-        return worst_confounding(self.study, self.recipe.batch)
-
     def finish(self, run: Run, result: R, *more: Origin, left_out: str | None = None) -> R:
-        found = self.confounding
-        is_handled = found is not None and found.column in (self.recipe.batch, left_out, run["blocks"])
+        found = worst_confounding(self.study, self.recipe.batch, left_out)
+        # The adjustment moves only a batch's mean, and other classifiers can know it by its spread or its gaps.
+        curved = [str(recipe.classifier) for recipe in self.recipes if not recipe.is_linear]
+        is_handled = found is not None and found.column in (not curved and self.recipe.batch, left_out, run["blocks"])
         if found and found.verdict == "inseparable":
             log.warning("Class and '%s' cannot be told apart, and no adjustment can mend that.", found.column)
         elif found and found.verdict == "confounded" and not is_handled:
-            log.warning("Class is confounded with '%s'. Give --batch %s.", found.column, shlex.quote(found.column))
+            remedy = f"Give --batch {shlex.quote(found.column)}."
+            if found.column == self.recipe.batch:
+                remedy = f"The adjustment does not hide the batches from {some(curved)}. Use a linear classifier."
+            log.warning("Class is confounded with '%s'. %s", found.column, remedy)
         result.findings.selected_on = self.selected_on
         add_confounding(result.findings, found, self.study.classes, is_handled=is_handled)
         return run.finish(result, [*self.study.origins, *more])
