@@ -28,6 +28,8 @@ from microsvm.engine.trust.level import Level, SizeRange
 from microsvm.engine.trust.outliers import Envelope, constant_samples, mostly_missing
 from microsvm.engine.trust.record import HeldOut, TrackRecord
 
+FILLED_BEYOND = 2.5  # standard deviations from every class; nearer, the genes may just be silent
+
 
 @stored("predictor")
 @dataclass(frozen=True)
@@ -131,6 +133,10 @@ class Predictor:
             probabilities = self.panel.tempered(probabilities, used, scores.predicted)
         if self.overall:
             outlier |= self.overall.excludes(normalised)
+        if self.overall and self.classes and len(self.selected) < len(normalised):
+            # The rest of the array may be sound where a merge has filled the genes that are read with one value.
+            is_filled = constant_samples(values[self.used_rows(len(values))], fewest=4)
+            outlier |= is_filled & (self.classes.distances(used, self.overall.cushion) > FILLED_BEYOND)
         if self.markers:
             outlier |= self.markers.excludes(marker_ranks(values, normalised, self.steps))
         return Calls(scores, probabilities, outlier=outlier, in_training=seen)

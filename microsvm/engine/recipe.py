@@ -108,6 +108,7 @@ class Scale:
     # counts, abundances (TPM or FPKM), logged counts (of either), intensities, logarithms, or mixed
     kind: str = "intensities"
     gaps_are_low: bool = False  # a missing value is one that was too low to measure
+    pseudocount: float = 0  # that was added to values which are not logged
 
     @property
     def is_logged(self) -> bool:

@@ -19,8 +19,8 @@ class Meaning(Enum):
     CLASS = r"class(es)?|labels?|diagnosis|phenotype|outcome|subtype|group|condition|type"
     SUMMARY = r"(grand)?total|sum|mean|average"
     GENE_NOTE = (
-        r"description|(gene)?title|chr(om(osome)?)?|start|end|stop|position|strand|(gene|effective|exon)?length|"
-        r"gc(content)?|gweight"
+        r"description|(gene)?title|chr(om(osome)?)?(name)?|position|strand|gweight|(percentage)?(gene)?gc(content)?|"
+        r"(gene|effective|exon|transcript|cds|tx)?(start|end|stop|length)(pos(ition)?|bp)?"
     )
     SAMPLE_NOTE = (
         r"batch|status|response|age|sex|gender|stage|grade|eweight|relapse|recurrence|event|purity|"

@@ -9,9 +9,9 @@ from microsvm.errors import DataError
 Key = Callable[[str], str]
 
 _ENDINGS = re.compile(
-    r"(?i)([._-](gz|bz2|xz|zst|txt|tsv|csv|tab|out|gct|xlsx|cel|idat|rcc|bam|sam|cram|fastq|fq|sf|results|genes|"
-    r"isoforms|"
-    r"counts?|htseq|aligned|sortedbycoord|sorted|markdup|dedup|readspergene|quant|gene_reads|featurecounts))+$"
+    r"(?i)([._-](gz|bz2|xz|zst|txt|tsv|csv|tab|out|gct|xlsx|cel|idat|rcc|bam|sam|cram|fastq|fq|sf|results|genes|rsem|"
+    r"isoforms|counts?|htseq|aligned|sortedbycoord|sorted|markdup|dedup|readspergene|quant|gene_reads|featurecounts)|"
+    r"(?-i:Aligned|ReadsPerGene)(?=\.))+$"  # STAR puts its endings straight after the name
 )
 _TCGA = re.compile(r"(?i)(TCGA[-._]\w\w[-._]\w{4})(?:[-._](\d\d)|$)")
 

@@ -13,10 +13,10 @@ MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "?", ".", "--", "---", "[not available]"}
 )
 _PLACEHOLDER = re.compile(
-    r"\[.*(not |unknown|discrepan|pending|missing|completed).*\]|'?--+|n\.a\.?|n\.d\.?|-666(\.0+)?|unk(nown)?|missing|"
-    r"no data|"
-    r"not[ _](reported|available|applicable|evaluated|known|determined|specified|done|assessed|recorded|provided|"
-    r"collected|performed|tested)"
+    r"\[.*(not |unknown|discrepan|pending|missing|completed).*\]|'?--+|\N{EM DASH}|n\.[ad]\.?|-(666|99+)(\.0+)?|"
+    r"#[a-z/0]+[!?]|unk(nown)?|un(specified|available|reported)|missing(:.*)?|no[ _-]?data|restricted access|"
+    r"not[ _.-]?(reported|available|applicable|evaluated|known|determined|specified|done|assessed|recorded|provided|"
+    r"collected|performed|tested|allowed to collect)"
 )
 # The annotation that names each sample's file.
 FILE_COLUMN = "file"

@@ -134,3 +134,20 @@ def split_by_vial(shared_patients):
         for side, start in enumerate((0, 20 - shared_patients))
     )
     return [*first, "--test", second[0], "--test-labels", second[2], "--classifiers", "wv"]
+
+
+@pytest.mark.parametrize(("prefix", "code", "said"), [("s", 1, "with these names"), ("t", 0, "too few of the genes")])
+def test_a_matrix_that_was_cut_to_the_chosen_genes_does_not_pass_unchecked(prefix, code, said):
+    X, y = make_data(30, 2000, shift=0)
+    run("select", *write_study(X, y), "--genes", 20, "-o", "chosen.tsv")
+    genes, names = list(table("chosen.tsv").gene), [f"{prefix}{number}" for number in range(30)]
+    cut = write_study(X[:, [int(gene[1:]) for gene in genes]], y, "cut", names, genes)
+    assert said in run("loocv", *cut, *QUICK, "--gene-list", "chosen.tsv", code=code).stderr
+
+
+def test_selected_genes_that_a_merge_filled_with_zeros_give_no_call():
+    X, y = make_data(60, 600)
+    X += np.linspace(9, 6, 600)
+    run("train", *write_study(X[:40], y[:40]), "--genes", 6, "-o", "model")
+    X[50:, [int(gene[1:]) for gene in table(run("inspect", "model", "--list", "genes")).gene]] = 0
+    assert list(table(run("predict", "model", write_study(X[40:], y[40:])[0])).flag) == [""] * 10 + ["outlier"] * 10

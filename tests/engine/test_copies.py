@@ -42,7 +42,9 @@ def test_samples_of_different_classes_must_be_unmistakable(jitter, patients):
     ("heading", "is_evident"),
     [
         *((name, True) for name in ("patient", "Donor ID", "bcr_patient_barcode", "case_id", "unique_patient_ID")),
-        *((name, False) for name in ("patient age", "case_control", "batch", "donor type")),
+        *((name, True) for name in ("submitter_id", "cases.0.case_id", "Characteristics[individual]", "USUBJID")),
+        *((name, True) for name in ("icgc_donor_id", "dbGaP_Subject_ID", "MRN", "pat_id")),
+        *((name, False) for name in ("patient age", "case_control", "batch", "donor type", "patient_batch_id")),
     ],
 )
 def test_patient_columns_are_told_by_their_headings(heading, is_evident):

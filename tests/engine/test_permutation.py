@@ -123,10 +123,19 @@ def brighter(scale):
     rng, y = np.random.default_rng(0), np.arange(40) < 20
     logs = rng.normal(8, 1.5, 2000) + rng.normal(0, 0.4, (40, 2000)) + np.log2(1.5) * y[:, None]
     logs[y, :200] += 0.6
-    return {"logged": logs, "raw": 2**logs, "clipped": np.clip(2**logs, 100, 3000)}[scale], y
+    forms = {"logged": logs, "raw": 2**logs, "clipped": np.clip(2**logs, 100, 3000), "bent": np.log2(2**logs + 100)}
+    return forms[scale], y
 
 
-@pytest.mark.parametrize("scale", ["logged", "raw", "clipped"])
+@pytest.mark.parametrize(("genes", "steps"), [(slice(190, 300), ("brightness",)), (slice(140, 250), ())])
+def test_a_panel_is_corrected_for_brightness_only_if_that_leaves_most_genes_steady(genes, steps):
+    X, y = brighter("logged")
+    X[y, :200:2] -= 1.2
+    study, _, recipe = training_of(X[:, genes], y, select="t")
+    assert for_single_genes(recipe, study).steps == steps
+
+
+@pytest.mark.parametrize("scale", ["logged", "raw", "clipped", "bent"])
 def test_a_brighter_class_gives_only_its_true_genes(scale):
     X, y = brighter(scale)
     study, _, recipe = training_of(X, y, select="t")

@@ -35,12 +35,28 @@ def test_the_kind_of_values_is_recognised(form):
     assert (scale.kind, scale.gaps_are_low) == (("logged counts", True) if "missing" in form else (form, False))
 
 
+@pytest.mark.parametrize("added", [0.001, 0.25, 1])
+@pytest.mark.parametrize("form", ["counts", "abundances"])
+def test_a_pseudocount_changes_no_score(form, added):
+    counts, labels = thinned(0)
+    plain = FORMS[form](counts)
+    assert scale_of(np.log2(plain + added).to_numpy()).kind == "logged counts"
+    scores = [microsvm.loocv(values, labels, folds=5).table.score for values in (plain, plain + added)]
+    np.testing.assert_allclose(*scores)
+
+
+def test_shallow_counts_are_not_taken_for_logarithms():
+    counts, labels = thinned(0)
+    assert len(microsvm.train(counts, labels, normalize="logcpm").predict(counts // 40).table) == 40
+
+
 @pytest.mark.parametrize(
     "change",
     [
         np.round,
         lambda X: plain_ranks(np.maximum(X, -1).T).T,
         lambda X: np.maximum(np.round(2 ** (X + 5)), 20),
+        lambda X: np.clip(X, -1.5, 1.5),
         lambda X: np.where(X[::-1] > 1.3, np.nan, X),
     ],
 )

@@ -123,6 +123,7 @@ def test_a_mutated_file_gives_labels_or_a_clean_error(text, place, cut, insert):
     [
         ["S1.CEL.gz", "S2.CEL.gz", "S3.CEL.gz", "S4.CEL.gz"],
         [f"/data/run 1/S{number}.Aligned.sortedByCoord.out.bam" for number in range(1, 5)],
+        [f"S{number}Aligned.sortedByCoord.out.bam" for number in range(1, 5)],
         [f"out/S{number}/accepted_hits.bam" for number in range(1, 5)],
         ["S1_all_counts", "S2_all_counts", "S3_all_counts", "S4_all_counts"],
     ],
@@ -153,7 +154,11 @@ def test_cbioportals_rows_of_comments_are_no_header():
 
 
 @pytest.mark.parametrize(
-    "placeholder", ["[Not Available]", "[Not Evaluated]", "--", "'--", "not reported", "Unknown", "-"]
+    "placeholder",
+    [
+        *("[Not Available]", "[Not Evaluated]", "--", "'--", "not reported", "Unknown", "-", "Not Allowed To Collect"),
+        *("missing: not provided", "not-reported", "NotAvailable", "#VALUE!", "-999", "\N{EM DASH}", "unspecified"),
+    ],
 )
 def test_a_placeholder_is_no_class(placeholder):
     assert list(read(SHEET.replace("03,ALL", f"03,{placeholder}")).y) == ["AML", "AML", "ALL"]

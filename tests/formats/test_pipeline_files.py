@@ -59,6 +59,16 @@ MATRICES = {
         ["gene", "Length", *NAMES], each_gene(lambda row: [7 if row[0] > 99 else "n?", *row])
     ),
     "Xena": text(["sample", *NAMES], each_gene(list)),
+    "MAS5": text(
+        ["ID_REF", *(f"{name}_{what}" for name in NAMES for what in ("Signal", "Detection", "Detection p-value"))],
+        each_gene(lambda row: [cell for value in row for cell in (value, "P", 0.01)]),
+    ),
+    "p-values in a block": text(
+        ["ID_REF", *NAMES, *(f"{name}.Detection Pval" for name in NAMES)], each_gene(lambda row: row + [0.01] * 4)
+    ),
+    "BioMart's columns": text(
+        ["gene_id", "start_position", "transcript_length", *NAMES], each_gene(lambda row: [10**7, 2000, *row])
+    ),
     "GenomeStudio": text(
         ["PROBE_ID", *(f"{name}.{what}" for name in NAMES for what in ("AVG_Signal", "Detection Pval"))],
         each_gene(paired),
@@ -85,7 +95,13 @@ def one_sample(kind, column):
     counters = [["N_unmapped", 5, 5, 5]]
     return {
         "HTSeq": text(None, [*counts.items(), ["__ambiguous", 3]]),
+        "HTSeq with names": text(None, [*([g, "TP53", n] for g, n in counts.items()), ["__ambiguous", "", 3]]),
         "headed": text(["gene", "count"], counts.items()),
+        "StringTie": text(["Gene ID", "Coverage", "FPKM", "TPM"], ([g, 9, 8, n] for g, n in counts.items())),
+        "Cufflinks": text(["tracking_id", "FPKM", "FPKM_conf_lo"], ([g, n, 0] for g, n in counts.items())),
+        "TCGA": text(["gene_id", "raw_count", "scaled_estimate"], ([g, n, 0.1] for g, n in counts.items())),
+        "GEO": text(["ID_REF", "VALUE", "ABS_CALL", "DETECTION P-VALUE"], ([g, n, "P", 0] for g, n in counts.items())),
+        "unknown": text(["gene", "reads", "rate"], ([g, n, 0.5] for g, n in counts.items())),
         "STAR": text(None, counters + [[gene, value, 1, 2] for gene, value in counts.items()]),
         "RSEM": text(
             ["gene_id", "length", "effective_length", "expected_count", "TPM"],
@@ -102,7 +118,18 @@ def one_sample(kind, column):
     }[kind]
 
 
-@pytest.mark.parametrize("kind", ["HTSeq", "headed", "STAR", "RSEM", "GDC", "salmon"])
+def test_an_unknown_programs_measures_are_not_taken_for_samples():
+    for column, name in enumerate(NAMES):
+        Path(name).write_text(one_sample("unknown", column))
+    with pytest.raises(DataError, match="all have the columns 'reads', 'rate'"):
+        microsvm.read_study(NAMES)
+    assert microsvm.read_study(NAMES, annotation_columns="rate").X.T.tolist() == COUNTS.tolist()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["HTSeq", "HTSeq with names", "headed", "STAR", "RSEM", "GDC", "salmon", "StringTie", "Cufflinks", "TCGA", "GEO"],
+)
 def test_files_of_one_sample_make_one_matrix(kind):
     for column, name in enumerate(NAMES):
         Path(f"{name}.counts.txt.gz").write_bytes(gzip.compress(one_sample(kind, column).encode()))

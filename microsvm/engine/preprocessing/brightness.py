@@ -10,7 +10,7 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.preprocessing.steps import Lesson, Step
-from microsvm.engine.recipe import Recipe
+from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.stored import stored
 from microsvm.runtime.threads import blocks
 
@@ -19,6 +19,11 @@ ROUNDS = 5
 STEADY_BELOW = 2.0  # standard errors between a class and the rest
 MATTERS_ABOVE = 0.15  # likewise
 UNLIMITED = 1e300
+MOST_KNOTS = 12
+GENES_A_KNOT = 10
+# A panel's genes may all have been chosen to differ. Brightness is to blame only if it leaves most of them steady.
+FEWEST_ON_A_PANEL = 40
+STEADY_ON_A_PANEL = 0.75
 
 
 @stored("brightness")
@@ -41,7 +46,19 @@ class Levelling(Step):
         offset, gain = self.lines(values[self.genes])
         result = values - offset
         result /= gain
+        if (count := min(len(self.genes) // GENES_A_KNOT, MOST_KNOTS)) > 2:
+            self._straighten(result, count)
         return np.clip(result, self.floor, self.ceiling, out=result)
+
+    def _straighten(self, values: Floats, count: int) -> None:
+        """On logarithms, a background bends the line. What is left is fitted by pieces, between `count` knots."""
+        knots = np.unique(np.quantile(self.reference, np.linspace(0, 1, count)))
+        tents = np.array([np.interp(self.reference, knots, peak) for peak in np.eye(len(knots))])
+        for sample in values.T:
+            misses = sample[self.genes] - self.reference
+            weighted = tents * np.where(np.isnan(misses), 0, self.weights)
+            bends = np.linalg.lstsq(weighted @ tents.T, weighted @ np.nan_to_num(misses))[0]
+            sample -= np.interp(sample, np.maximum.accumulate(knots + bends), bends)
 
     def lines(self, steady: Floats) -> tuple[Floats, Floats]:
         """Each sample's weighted regression on the reference."""
@@ -79,8 +96,7 @@ def _fit(values: Floats, training: Ints, labels: Ints | None) -> Levelling:
         level = np.average(mean, weights=weights)
         has_gain = bool(weights @ (mean - level) ** 2 > weights @ variance / 2)  # else there is no slope to measure
         step = Levelling(rows[steady], mean, weights, has_gain)
-        offset, gain = step.lines(given[steady])
-        levelled = (given - offset) / gain
+        levelled = replace(step, genes=np.flatnonzero(steady)).apply(given)
     floor = levelled[at_limits[0]].max(initial=-UNLIMITED)
     return replace(step, floor=float(floor), ceiling=float(levelled[at_limits[1]].min(initial=UNLIMITED)))
 
@@ -97,6 +113,9 @@ def brightness_matters(values: Floats, labels: Ints) -> bool:
     Differences that do not go with class need no correction, since shuffles share them.
     """
     step = _fit(values, np.arange(len(labels)), labels)
+    is_panel = len(values) < FEWEST_GENES_FOR_RANKS
+    if is_panel and (len(values) < FEWEST_ON_A_PANEL or len(step.genes) < STEADY_ON_A_PANEL * len(values)):
+        return False
     given = values[step.genes]
     offset, gain = step.lines(given)
     moves = np.abs(_class_gaps(given, labels) - _class_gaps((given - offset) / gain, labels))

@@ -33,14 +33,20 @@ def scale_of(values: Floats) -> Scale:
     has_zeros = ties > max(next_ties, 0.01 + 1 / some.shape[1])
     # Under any offset, the logarithms of 0, 1 and 2 reads lie far apart. A floor on intensities leaves no such steps.
     has_steps = np.median(second - lowest) > 0.25 and np.median(third - second) > 0.2 and next_ties > ties / 20
-    is_whole = cells.any() and np.mean(np.abs(cells - np.round(cells))[cells != 0] < 0.002) > 0.6
+    # Zeros with a pseudocount, which is at most 1, are the same in all samples. A floor on intensities lies higher.
+    floor = float(cells.min())
+    is_shared = has_zeros and np.mean(lowest == floor) > 0.5
     if is_logged and not has_long_tail:
-        kind = "logged counts" if has_zeros and (cells.min() == 0 or has_steps) else "logarithms"
-    elif is_whole and has_long_tail and (cells.min() == 0 or (cells.min() < 20 and ties < 0.02)):
+        is_clipped = np.mean(cells == cells.max()) > ties / 10  # as ratios are, at both ends
+        has_none = floor == 0 or has_steps or (is_shared and floor < 0 and not is_clipped)
+        return Scale(len(values), "logged counts" if has_zeros and has_none else "logarithms", _gaps_are_low(values))
+    pseudocount = floor if is_shared and has_long_tail and 0 < floor <= 1 else 0
+    cells, floor = cells - pseudocount, floor - pseudocount
+    is_whole = cells.any() and np.mean(np.abs(cells - np.round(cells))[cells != 0] < 0.002) > 0.6
+    kind = "abundances" if has_zeros and floor == 0 else "intensities"
+    if is_whole and has_long_tail and (floor == 0 or (floor < 20 and ties < 0.02)):
         kind = "counts"
-    else:
-        kind = "abundances" if has_zeros and cells.min() == 0 else "intensities"
-    return Scale(len(values), kind, _gaps_are_low(values))
+    return Scale(len(values), kind, _gaps_are_low(values), pseudocount)
 
 
 def common_scale(scales: Sequence[Scale], gene_count: int) -> Scale:
@@ -50,7 +56,8 @@ def common_scale(scales: Sequence[Scale], gene_count: int) -> Scale:
         return Scale(gene_count, "mixed")
     is_sequencing = all(scale.is_sequencing for scale in scales)
     plain = "logarithms" if True in is_logged else "abundances" if is_sequencing else "intensities"
-    return Scale(gene_count, kinds.pop() if len(kinds) == 1 else plain, all(scale.gaps_are_low for scale in scales))
+    gaps_are_low, pseudocount = all(scale.gaps_are_low for scale in scales), min(scale.pseudocount for scale in scales)
+    return Scale(gene_count, kinds.pop() if len(kinds) == 1 else plain, gaps_are_low, pseudocount)
 
 
 def _gaps_are_low(values: Floats) -> bool:

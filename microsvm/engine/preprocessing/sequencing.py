@@ -35,6 +35,8 @@ def linear(values: Floats, scale: Scale) -> Floats:
         values = np.exp2(values)
         if scale.kind == "logged counts":
             values -= np.nan_to_num(np.fmin.reduce(values, axis=0))
+    elif scale.pseudocount:
+        values = values - np.clip(values, 0, scale.pseudocount)
     return np.nan_to_num(values) if scale.gaps_are_low else values
 
 

@@ -51,7 +51,7 @@ def for_single_genes(recipe: Recipe, study: Study) -> Recipe:
     if steps:  # TMM too is pulled aside where many genes move one way
         lesson = Lesson(values[:: len(values) // 8000 + 1], np.arange(len(study.samples)), study.labels)
         values = fit_steps(steps, lesson, recipe)[1]
-    return replace(recipe, normalize=steps + ("brightness",) * (is_array and brightness_matters(values, study.labels)))
+    return replace(recipe, normalize=steps + ("brightness",) * brightness_matters(values, study.labels))
 
 
 def rank_genes(training: Training, recipe: Recipe, fewest: int, most: int) -> Selection:

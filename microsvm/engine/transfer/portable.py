@@ -39,6 +39,11 @@ class ClassSummary:
     def take(self, genes: Ints) -> "ClassSummary":
         return replace(self, means=self.means[:, genes], variance=self.variance[genes])
 
+    def distances(self, values: Floats, cushion: float) -> Floats:
+        """Each sample's root mean square z-score in its nearest class, with `cushion` added to the variances."""
+        weights = 1 / (self.variance + cushion) / len(values)
+        return np.sqrt(np.min([weights @ (values - mean[:, None]) ** 2 for mean in self.means], axis=0))
+
     @property
     def profile(self) -> Floats:
         return self.means.mean(axis=0)

@@ -19,6 +19,7 @@ from microsvm.runtime.threads import blocks, in_threads
 
 PAIRS = 256
 FEWEST_PAIRS = 64
+FEWEST_IF_NAMED = 16
 # A sample is recognised within this share of the way to the nearest other patient, who is taken to differ in at
 # most WIDEST_REACH of the pairs.
 SAME = 1 / 3
@@ -76,12 +77,20 @@ class Fingerprint:
             ordered = np.sort(sides, axis=2)
             centred = sides - ordered[:, :, [np.count_nonzero(~np.isnan(ordered[0, 0])) // 2]]
             spread = np.nansum(np.abs(centred), axis=2, keepdims=True) + 1e-30
-            differing = _discordance(_signs(*(centred / spread))[named], self.sketches, 16)
+            differing = _discordance(_signs(*(centred / spread))[named], self.sketches, FEWEST_IF_NAMED)
             theirs = namesakes[named]
             agrees = differing[np.arange(len(named)), theirs] < SAME_IF_NAMED * self.reach[theirs]
             if np.mean(agrees & (differing.argmin(axis=1) == theirs)) > 0.5:
                 seen[named] = True
         return seen
+
+    def can_judge(self, genes: Sequence[str], *, by_name: bool) -> bool:
+        """Whether enough of its pairs are among these genes. A namesake needs fewer."""
+        pairs = np.count_nonzero(np.isin(self.pairs, _digests(genes)).all(axis=0))
+        return bool(pairs >= min(FEWEST_IF_NAMED if by_name else FEWEST_PAIRS, self.pairs.shape[1]))
+
+    def has_names(self, names: Sequence[str]) -> Mask:
+        return np.isin(_digests(names), self.names)
 
     def encode(self) -> str:
         sizes = [self.pairs.shape[1], len(self.reach), len(self.names), len(self.exact)]

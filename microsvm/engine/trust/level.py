@@ -35,14 +35,14 @@ class SizeRange:
         size = float(np.median(large_values(values)))
         if self.high < LOGGED_BELOW and size > max(RAW_ABOVE, 8 * self.high):
             now, then = "raw intensities", "a log scale"
-        elif self.low > RAW_ABOVE and 0 < size < min(LOGGED_BELOW, self.low / 8):
+        elif self.low > RAW_ABOVE and 0 < size < min(LOGGED_BELOW, self.low / 8) and (values % 1 > 0).any():
             now, then = "logarithms", "a raw scale"
         else:
             return
         raise DataError(
             f"the values look like {now} (large ones are about {size:.3g}), but the model was trained on {then} "
             f"({self.low:.3g} to {self.high:.3g}). Convert them to the training scale, or train with "
-            "--normalize rank, which suits both."
+            "--normalize rank (for counts, floored-rank), which suits both."
         )
 
 

@@ -12,9 +12,13 @@ from microsvm.engine.study import Study
 from microsvm.formats.name_matching import tcga_patient
 from microsvm.formats.names import heading_key, one_spelling
 
-_PATIENT = r"(patient|subject|donor|individual|participant|person|case|animal|mouse)s?"
-_QUALIFIER = r"(id|ids|no|nr|num|number|code|barcode|identifier|uuid|name|unique|bcr|submitter|study|anonymi[sz]ed|ch1)"
-_PATIENT_HEADING = re.compile(rf"{_QUALIFIER}*{_PATIENT}{_QUALIFIER}*|pid|pt(id|no)")
+_PATIENT = r"(patient|subject|subj|donor|individual|participant|person|case|animal|mouse)s?"
+_ID = r"(ids?|barcode|identifier|uuid)"
+_QUALIFIER = rf"({_ID}|no|nr|num|number|code|name|unique|submitter|study|anonymi[sz]ed|ch1|characteristics|factorvalue)"
+# Before a heading that ends in an id, anything may stand: a database's name, or a path such as `cases.0.`.
+_PATIENT_HEADING = re.compile(
+    rf"{_QUALIFIER}*{_PATIENT}{_QUALIFIER}*|.*{_PATIENT}{_QUALIFIER}*{_ID}(ch1)?|(p|pt|pat)(id|no|nr)|mrn|submitterid"
+)
 # A column with fewer values, such as `case` with yes and no, names no patients.
 FEWEST_PATIENTS = 3
 

@@ -6,7 +6,14 @@ from dataclasses import replace
 from microsvm.engine.study import Study
 from microsvm.errors import DataError
 from microsvm.formats.headings import meaning_of
-from microsvm.formats.matrices.layout import Columns, Labelled, full_header, genes_are_rows, has_header, plan_columns
+from microsvm.formats.matrices.layout import (
+    Columns,
+    Labelled,
+    column_without_header,
+    full_header,
+    genes_are_rows,
+    plan_columns,
+)
 from microsvm.formats.matrices.matrix import Expected, matrix_study
 from microsvm.formats.matrices.strays import without_stray_genes, without_stray_samples
 from microsvm.formats.names import MISSING, heading_key, tidy
@@ -34,17 +41,18 @@ def read_delimited(lines: Lines, expected: Expected) -> Study:
     if separator is None:
         raise DataError("it is not a table of genes and samples: no tab, comma or semicolon separates its cells.")
     skip_to_header(lines, separator)
-    [first] = lines.peek(1)
-    cells = [tidy(cell) for cell in filled(split(first.text, separator))]
-    is_headed = has_header(cells, first.number)
+    first, second = (ahead := lines.peek(2))[0], ahead[-1]
+    cells, below = ([tidy(cell) for cell in filled(split(line.text, separator))] for line in (first, second))
+    counted = column_without_header(cells, below, first.number)
+    is_headed = counted is None
     top = next(whole_rows(lines, separator)) if is_headed else first
     rows = [split(line.text, separator) for line in lines.peek()]
     header = full_header(split(top.text, separator), rows, top.number) if is_headed else ["gene", ""]
     rows = [row for row in rows if len(row) >= len(header)] or [[*row, *[""] * len(header)] for row in rows]
-    if is_headed:
+    if counted is None:
         columns = plan_columns(header, [row for row in rows if not _is_words(row[1:])] or rows, expected)
-    else:  # the first of STAR's three columns counts both strands
-        columns = Columns([*header, "", ""][: len(cells)], 0, [], [1], "one sample without a header")
+    else:
+        columns = Columns(["gene"] + [""] * (len(cells) - 1), 0, [], [counted], "one sample without a header")
     texts = columns.texts if columns.names is None else [columns.names, *columns.texts]
     start = min((line.number for line in lines.peek(1)), default=0)
     text_rows: dict[str, list[str]] = {}

@@ -34,6 +34,12 @@ def read_matrices(paths: Sequence[Any], expected: Sequence[Expected]) -> list[St
     if len(paths) > 1 and len(first.samples) == 1 and all(map(is_path, paths)):
         return [read_sample_files([os.fspath(path) for path in paths], first, expected[0])]
     matrices = [first, *map(read_expression, paths[1:], expected[1:])]
+    names = first.samples.names
+    if len(paths) > len(names) and all(matrix.samples.names == names for matrix in matrices):
+        raise PlacedError(
+            f"{first.name}: it and the other files all have the columns {some(names, 8)}. If those are measures of one "
+            "sample, keep one, and name the others in --annotation-columns. If they are samples, name them apart."
+        )
     labelled = []
     for matrix, label in zip(matrices, file_labels([matrix.name for matrix in matrices]), strict=True):
         own, file = matrix.samples.annotations, {FILE_COLUMN: [label] * len(matrix.samples)}

@@ -49,20 +49,25 @@ class Labelled:
     text_rows: dict[str, list[str]]
 
 
-def has_header(cells: list[str], line: int) -> bool:
-    """Only a file of one sample may go without: its name is then the file's."""
-    corner = cells[0]
-    numbers = sum(bool(cell) and parse_number(cell) is not None for cell in cells[1:])
-    if not corner or meaning_of(corner) in NAMING or numbers < len(cells) / 2:
-        return True
-    if len(cells) == 2 or (len(cells) == 4 and corner == "N_unmapped"):
-        return False
-    if numbers == len(cells) / 2:
-        return True
+def column_without_header(cells: list[str], below: list[str], line: int) -> int | None:
+    """That of the values, if the first line is no header. Only a file of one sample may go without."""
+    corner, (top, second) = cells[0], ([_is_number(cell) for cell in row[1:]] for row in (cells, below))
+    if not corner or meaning_of(corner) in NAMING:
+        return None
+    if top == [False] * (len(top) - 1) + [True] and (len(top) == 1 or top == second):  # HTSeq may add the genes' names
+        return len(top)
+    if len(cells) == 4 and corner == "N_unmapped":  # the first of STAR's three columns counts both strands
+        return 1
+    if sum(top) <= len(cells) / 2:
+        return None
     raise DataError(
         f"line {line} holds values where the header should be. Add a row of names on top or, if those "
         "numbers are names, write 'gene' or 'sample' in its first cell."
     )
+
+
+def _is_number(cell: str) -> bool:
+    return bool(cell.strip()) and parse_number(cell) is not None
 
 
 def full_header(cells: list[str], rows: list[list[str]], line: int) -> list[str]:
@@ -84,7 +89,6 @@ def full_header(cells: list[str], rows: list[list[str]], line: int) -> list[str]
 
 def plan_columns(header: list[str], rows: list[list[str]], expected: Expected) -> Columns:
     """Judged on the first rows."""
-    pipeline = recognise(header)
     words: list[int] = []
     numbers: list[int] = []
     asked = {heading_key(name) for name in expected.annotations + expected.annotation_columns}
@@ -99,6 +103,7 @@ def plan_columns(header: list[str], rows: list[list[str]], expected: Expected) -
         if column < 3 and meaning_of(header[column]) in NAMING and column != numbers[-1]
     ]
     words, numbers = sorted(words + ids), [column for column in numbers if column not in ids]
+    pipeline = recognise(header, set(words))
     if expected.id_column is not None:
         if (names := find_heading(header, expected.id_column)) is None:
             raise DataError(

@@ -1,6 +1,7 @@
 """Tables that a known program wrote, told by their headers. Most have columns of numbers that are not samples."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,14 @@ _ONE_SAMPLE = {
     "GDC STAR counts": ("stranded_first", "unstranded"),
     "salmon": ("effectivelength", "numreads"),
     "kallisto": ("eff_length", "est_counts"),
+    "TCGA RSEM": ("scaled_estimate", "raw_count"),
+    "StringTie": ("coverage", "tpm"),
+    "Cufflinks": ("fpkm_conf_lo", "fpkm"),
+    "GEO sample table": ("id_ref", "value"),
 }
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _SIGNAL = re.compile(r"(?i)(.+)[.:_]AVG_Signal|AVG_Signal[-.:_](.+)")
+_SIGNAL_END = re.compile(r"(?i)(?<=.)[ ._-]signal$")
 _DETECTION = re.compile(r"(?i).*(detection([ ._]?p[ ._-]?val(ue)?)?|[ ._]p[ ._-]?val(ue)?)([ ._]\d+)?")
 _COUNTER = re.compile(
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|__\w+|"
@@ -35,10 +41,11 @@ _COUNTER = re.compile(
 )
 
 
-def recognise(header: list[str]) -> Pipeline | None:
+def recognise(header: list[str], words: Collection[int] = ()) -> Pipeline | None:
+    """`words` are the columns that are known to hold no numbers."""
     keys = [heading.lower() for heading in header]
     for name, (mark, wanted) in _ONE_SAMPLE.items():
-        if mark in keys and wanted in keys:
+        if mark in keys and keys.count(wanted) == 1 and f"{wanted}.1" not in keys:
             return Pipeline(name, 0, {keys.index(wanted): ""})
     if keys[:6] == _FEATURE_COUNTS:
         return Pipeline("featureCounts", 0, {n: header[n] for n in range(6, len(header)) if not meaning_of(header[n])})
@@ -49,9 +56,11 @@ def recognise(header: list[str]) -> Pipeline | None:
         n: match[1] or match[2] for n, heading in enumerate(header) if (match := _SIGNAL.fullmatch(heading))
     }:
         return Pipeline("GenomeStudio", probes, signals)
-    detections = [place for place, heading in enumerate(header) if _DETECTION.fullmatch(heading)]
-    if len(detections) > 1 and detections == list(range(detections[0], len(header), 2)):
-        return Pipeline("signals with detection p-values", probes, {n - 1: header[n - 1] for n in detections})
+    numbers = [place for place, heading in enumerate(header) if heading and place not in words]
+    detections = {place for place in numbers if _DETECTION.fullmatch(header[place])}
+    others = [place for place in numbers if place not in detections and place != probes]
+    if 0 < len(others) <= 2 * len(detections):
+        return Pipeline("signals with detection p-values", probes, {n: _SIGNAL_END.sub("", header[n]) for n in others})
     return None
 
 

@@ -12,7 +12,7 @@ from microsvm.formats.labels.notes import find_class
 from microsvm.formats.names import class_key
 from microsvm.remarks import log
 from microsvm.wording import count, some
-from microsvm.workflows.common.leaks import samples_seen
+from microsvm.workflows.common.leaks import can_recognise, samples_seen
 from microsvm.workflows.common.meeting import Meeting
 
 
@@ -23,6 +23,9 @@ def call_samples(
         calls = meeting.calls(model, new)
     # Choosing the genes was part of training.
     seen = samples_seen([*filter(None, [model.fingerprint]), *model.list_fingerprints], new)
+    is_cut_down = meeting.matching.by_id == len(new.genes) and model.predictor.needs_whole_array
+    if new.classes and is_cut_down and model.fingerprint and not can_recognise([model.fingerprint], new):
+        log.warning("%s has too few genes to show whether the model learned from its samples.", new.name)
     calls = replace(calls, in_training=seen if calls.in_training is None else seen | calls.in_training)
     known = [class_key(name) for name in model.classes]
     strangers = [name for name in new.classes if class_key(name) not in known]
