@@ -32,9 +32,11 @@ def row_sum(matrix, row):
 
 
 def gated_row_sum(shared, row):
-    """All but the first wait for the gate."""
+    """All but the first wait for the gate, and say so."""
     matrix, gate = shared
-    wait_until(lambda: row == 0 or gate.exists())
+    if row:
+        gate.with_name("waiting").touch()
+        wait_until(gate.exists)
     return matrix[row].sum()
 
 

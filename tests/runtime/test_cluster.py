@@ -50,18 +50,19 @@ def on(cluster):
 
 @contextmanager
 def halfway(cluster):
-    """A job that has given its first result and is held there, and the function that lets it finish."""
+    """A job that is held after it has begun, and the function that lets it finish."""
     gate = Path("gate").resolve()
 
     def finish():
         gate.touch()
-        return [first, *pool.submit(list, results).result(timeout=120)]
+        return [first.result(timeout=120), *pool.submit(list, results).result(timeout=120)]
 
     pool = ThreadPoolExecutor(1)
     with on(cluster) as workers:
         results = workers.map(pieces.gated_row_sum, (MATRIX, gate), range(len(MATRIX)), "")
         try:
-            first = pool.submit(next, results).result(timeout=120)
+            first = pool.submit(next, results)  # not awaited: a worker may take a held piece before the first
+            pieces.wait_until(gate.with_name("waiting").exists)
             yield finish
         finally:
             gate.touch()
