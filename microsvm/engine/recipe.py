@@ -108,6 +108,7 @@ class Scale:
     # counts, abundances (TPM or FPKM), logged counts (of either), intensities, logarithms, or mixed
     kind: str = "intensities"
     gaps_are_low: bool = False  # a missing value is one that was too low to measure
+    gaps_are_high: bool = False  # it is the bright genes that have gaps, as saturated spots do
     pseudocount: float = 0  # that was added to values which are not logged
 
     @property
@@ -126,11 +127,13 @@ class Scale:
     def default_steps(self) -> tuple[str, ...]:
         if self.gene_count >= FEWEST_GENES_FOR_RANKS or self.kind == "mixed":
             return self.rank_steps
-        return ("logcpm", "gene-z") if self.kind == "counts" else ("gene-z",)
+        return ("expressed", "logcpm", "gene-z") if self.kind == "counts" else ("gene-z",)
 
     @property
     def rank_steps(self) -> tuple[str, ...]:
-        return ("floored-rank",) if self.depends_on_depth and self.gene_count >= FEWEST_GENES_FOR_RANKS else ("rank",)
+        if self.gene_count < FEWEST_GENES_FOR_RANKS:
+            return ("rank",)
+        return ("floored-rank" if self.depends_on_depth else "placed-rank" if self.gaps_are_high else "rank",)
 
 
 @stored("recipe")

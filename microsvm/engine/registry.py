@@ -175,6 +175,12 @@ STEPS = {
         "sample could not measure tied at the bottom",
         _RANKS | Needs.TRAINING,
     ),
+    "placed-rank": Method(
+        "preprocessing.ranks:PlacedRank",
+        "converted to normal scores of their ranks within each sample, with a missing gene keeping its usual place",
+        _RANKS | Needs.TRAINING,
+        copies=2,
+    ),
     "expressed": Method(
         "preprocessing.sequencing:Expressed",
         "filtered to genes with 10 reads at the shallowest sample's depth",

@@ -40,6 +40,13 @@ def frame_rows(given: Any) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
+def row_counter(given: Any) -> list[str]:
+    """The index that `frame_rows` leaves out, which still names the samples if those are numbered."""
+    import pandas
+
+    return cells_of(given.index) if isinstance(getattr(given, "index", None), pandas.RangeIndex) else []
+
+
 def to_frame(table: Mapping[str, Any]) -> "pandas.DataFrame":
     import pandas
 

@@ -30,6 +30,7 @@ from microsvm.formats.text.lines import (
     split,
     whole_rows,
 )
+from microsvm.formats.text.sheets import add_corner
 from microsvm.remarks import log
 from microsvm.wording import count, some
 
@@ -84,6 +85,7 @@ def gene_map_from(source: Source, lines: Lines) -> GeneMap:
     skip_to_header(lines, separator)
     texts = takewhile(lambda text: not text.startswith("!"), (line.text for line in whole_rows(lines, separator)))
     rows = [split(text, separator) for text in islice(texts, MOST_GENES)]
+    add_corner(rows)
     return _gene_map(rows, Origin(source.name, source.checksum(), is_map=True))
 
 

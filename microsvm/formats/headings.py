@@ -17,10 +17,11 @@ class Meaning(Enum):
     SAMPLE_ID = r"(sample|patient|subject|array|specimen|barcode)s?(ids?|names?|no|number|barcode)?"
     ID = r"ids?|names?|rownames?|index|unnamed0"
     CLASS = r"class(es)?|labels?|diagnosis|phenotype|outcome|subtype|group|condition|type"
-    SUMMARY = r"(grand)?total|sum|mean|average"
+    SUMMARY = r"(grand)?total|sum|mean|average|(avg|mean|min|max)counts?|std?dev|basemean|aveexpr"
     GENE_NOTE = (
         r"description|(gene)?title|chr(om(osome)?)?(name)?|position|strand|gweight|(percentage)?(gene)?gc(content)?|"
-        r"(gene|effective|exon|transcript|cds|tx)?(start|end|stop|length)(pos(ition)?|bp)?"
+        r"(gene|effective|exon|transcript|cds|tx)?(start|end|stop|length)(pos(ition)?|bp)?|"
+        r"cv|sd|samplesabovethreshold|logfc|log2foldchange|lfcse|pvalue|padj|adjpval|fdr"
     )
     SAMPLE_NOTE = (
         r"batch|status|response|age|sex|gender|stage|grade|eweight|relapse|recurrence|event|purity|"

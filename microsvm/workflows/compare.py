@@ -16,17 +16,17 @@ from microsvm.formats.labels.patients import of_known_patients
 from microsvm.remarks import log
 from microsvm.report.results.comparison import comparison_findings
 from microsvm.wording import count, some
-from microsvm.workflows.common.calling import call_samples
-from microsvm.workflows.common.clinical import covariates_of, with_covariates
-from microsvm.workflows.common.folding import check_fold_options, make_folding
 from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.leaks import refuse_selection_on
-from microsvm.workflows.common.meeting import meet
 from microsvm.workflows.common.options import CompareOptions
 from microsvm.workflows.common.preparing import Job, prepare
 from microsvm.workflows.common.reading import finds_patients, read_samples
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.new_samples.calling import call_samples
+from microsvm.workflows.new_samples.meeting import meet
+from microsvm.workflows.validating.clinical import covariates_of, with_covariates
+from microsvm.workflows.validating.folding import check_fold_options, make_folding
 
 
 def compare(expression: Matrices, labels: Labels | None = None, **options: Unpack[CompareOptions]) -> Result:

@@ -8,13 +8,13 @@ from microsvm.engine.validation.learning_curve import trace_learning_curve
 from microsvm.errors import UsageError
 from microsvm.report.findings import symbol_column
 from microsvm.report.results import validation as report
-from microsvm.workflows.common.folding import Folding, check_fold_options, make_folding
 from microsvm.workflows.common.inputs import Labels, Matrices
-from microsvm.workflows.common.leaving_out import shuffled_accuracies_by_study
 from microsvm.workflows.common.options import LoocvOptions
 from microsvm.workflows.common.preparing import Job, prepare
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.validating.folding import Folding, check_fold_options, make_folding
+from microsvm.workflows.validating.leaving_out import shuffled_accuracies_by_study
 
 PANEL_SIZES = (4, 6, 10, 14, 20, 30, 50, 100)
 

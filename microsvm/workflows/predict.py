@@ -15,13 +15,13 @@ from microsvm.formats.models.file import read_model
 from microsvm.report.results.calls import FEW_SAMPLES, prediction_findings
 from microsvm.report.results.samples import Case, add_sample_pages, explanation_table
 from microsvm.runtime.memory import require_memory
-from microsvm.workflows.common.calling import call_samples
 from microsvm.workflows.common.inputs import File, Labels, Matrices
-from microsvm.workflows.common.meeting import Meeting, meet
 from microsvm.workflows.common.options import PredictOptions
 from microsvm.workflows.common.reading import read_samples
 from microsvm.workflows.common.results import Model, Result, selected_by
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.new_samples.calling import call_samples
+from microsvm.workflows.new_samples.meeting import Meeting, meet
 
 
 def predict(

@@ -54,7 +54,8 @@ def qc(expression: Matrices, labels: Labels | None = None, **options: Unpack[QcO
         quality = replace(quality, flags=quality.flags | {"wrong-label": _doubted(run, pool, is_usable)})
         found = worst_confounding(study) if study.classes else None
         asked = [headings[place] for place in places if place is not None]
-        findings = quality_findings(study, study.scale or scale_of(study.values), quality, found, asked)
+        files = study.samples.annotations[FILE_COLUMN] if len(pool.parts) > 1 else None
+        findings = quality_findings(study, study.scale or scale_of(study.values), quality, found, asked, files)
         add_confounding(findings, found, study.classes, is_handled=False)
         return run.finish(Result(findings), study.origins)
 

@@ -160,3 +160,10 @@ def test_a_models_symbols_do_not_hide_the_ids_that_a_filtered_file_shares(here):
 def test_a_file_with_none_of_the_genes_that_the_classifier_reads_gets_no_calls():
     model = microsvm.train(GOLUB[0], GOLUB[2], select="s2n", genes=10)
     assert set(model.predict(TEST.drop(model.genes.gene).iloc[:1000]).table.call) == {"no-call"}
+
+
+def test_delta_ct_is_not_taken_for_expression(panel):
+    model, values, expected = panel
+    (values.iloc[0] - values).to_csv("delta.csv")
+    assert "delta Ct, give --ct" in run("predict", model, "delta.csv", code=1).stderr
+    assert_same_calls(run("predict", model, "delta.csv", "--ct"), expected)

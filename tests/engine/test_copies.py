@@ -43,7 +43,7 @@ def test_samples_of_different_classes_must_be_unmistakable(jitter, patients):
     [
         *((name, True) for name in ("patient", "Donor ID", "bcr_patient_barcode", "case_id", "unique_patient_ID")),
         *((name, True) for name in ("submitter_id", "cases.0.case_id", "Characteristics[individual]", "USUBJID")),
-        *((name, True) for name in ("icgc_donor_id", "dbGaP_Subject_ID", "MRN", "pat_id")),
+        *((name, True) for name in ("BioSample", "Source Name", "icgc_donor_id", "dbGaP_Subject_ID", "MRN", "pat_id")),
         *((name, False) for name in ("patient age", "case_control", "batch", "donor type", "patient_batch_id")),
     ],
 )
@@ -97,3 +97,7 @@ def test_a_name_counts_where_standardised_genes_bear_it_out():
     values, ids, names = make_data(30, 500)[0].T + 9, [f"g{n:04}" for n in range(500)], [f"S{n}" for n in range(30)]
     fingerprint = Fingerprint.of(values, ids, np.arange(30), names)
     assert fingerprint.recognises(values * np.arange(1, 501)[:, None], ids, names).all()
+
+
+def test_a_tissue_under_a_specimens_heading_names_no_patients():
+    assert not evident_patients(sheet("abcdef", source_name=["liver", "lung", "colon"] * 2))

@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from microsvm.engine.classifiers import discriminant
 from microsvm.engine.classifiers.base import Queries
-from microsvm.engine.preprocessing.ranks import PanelRank, Rank
+from microsvm.engine.preprocessing.ranks import PlacedRank, Rank
 from microsvm.engine.registry import CLASSIFIERS
 from microsvm.engine.training import train_model
 from microsvm.runtime.workers import Workers
@@ -81,4 +81,4 @@ def test_ranks_of_a_few_genes_share_ties_and_keep_a_missing_genes_place():
     np.testing.assert_allclose(Rank().apply(X.T).T, plain_ranks(X), atol=1e-12)
     rising = np.array([[1.0], [2], [np.nan], [4], [5]])
     expected = plain_ranks(np.arange(5.0)[None]).T + 0 * rising
-    assert PanelRank(np.arange(5.0)).apply(rising) == pytest.approx(expected, nan_ok=True)
+    assert PlacedRank(np.arange(5.0)).apply(rising) == pytest.approx(expected, nan_ok=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import in_r, make_data, plain_ranks
+from helpers import frames, in_r, make_data, plain_ranks
 
 import microsvm
 from microsvm.engine.preprocessing.scale import scale_of
@@ -115,3 +115,28 @@ def test_logcpm_equals_edgers(here):
     np.testing.assert_allclose(
         microsvm.normalize("counts.csv", normalize="logcpm").table, pd.read_csv("theirs.csv", index_col=0), atol=1e-9
     )
+
+
+def test_depth_gives_no_accuracy_on_a_small_panel():
+    studies = [(counts[:180] // 3, labels) for counts, labels in map(thinned, range(10))]
+    assert np.mean([microsvm.loocv(*study, folds=5).summary["accuracy"] for study in studies]) < 0.6
+
+
+def test_qc_flags_a_library_with_few_reads():
+    counts = thinned(0)[0]
+    counts["s30"] = np.random.default_rng(0).binomial(counts["s30"], 0.02)
+    assert microsvm.qc(counts).summary["flagged"]["failed"] == ["s30"]
+
+
+def test_bright_genes_that_one_class_lacks_do_not_move_the_others_ranks():
+    accuracies = []
+    for seed in range(6):
+        X, y = make_data(40, 1000, shift=0, seed=seed)
+        X += np.linspace(15, 5, 1000)
+        X[y == "B", :20] = np.nan
+        accuracies.append(microsvm.loocv(*frames(X, y), folds=5).summary["accuracy"])
+    assert np.mean(accuracies) < 0.6
+
+
+def test_ratios_to_a_control_are_not_taken_for_logarithms():
+    assert not scale_of(2 ** (make_data(30, 1000)[0].T / 2)).is_logged

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from microsvm import read_study
-from microsvm.errors import DataError
+from microsvm.errors import DataError, UsageError
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -176,7 +176,11 @@ WIDE = "sample,class,site,sex\na,LumA,x,F\nb,LumB,y,F\nc,Basal,z,F\nd,unknown,x,
 
 
 @pytest.mark.parametrize(
-    ("where", "kept"), [("SEX=f", "abc"), (["site=x", "site=y", "sex=F"], "ab"), ({"site": ["y", "z"]}, "bc")]
+    ("where", "kept"),
+    [
+        *(("SEX=f", "abc"), (["site=x", "site=y", "sex=F"], "ab"), ({"site": ["y", "z"]}, "bc")),
+        *(("sex==F", "abc"), (["site != y", "site!=z"], "ad")),
+    ],
 )
 def test_where_chooses_samples(where, kept):
     assert read(WIDE, "abcd", where=where).samples == list(kept)
@@ -191,3 +195,8 @@ def test_rename_class_joins_classes_and_can_keep_a_placeholder():
 def test_a_value_that_no_sample_has_is_refused(options):
     with pytest.raises(DataError, match=r"'q'|'LumC'"):
         read(WIDE, "abcd", **options)
+
+
+def test_where_refuses_a_range():
+    with pytest.raises(UsageError, match="takes = or !="):
+        read(WIDE, "abcd", where="site>=y")

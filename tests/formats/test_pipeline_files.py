@@ -59,6 +59,14 @@ MATRICES = {
         ["gene", "Length", *NAMES], each_gene(lambda row: [7 if row[0] > 99 else "n?", *row])
     ),
     "Xena": text(["sample", *NAMES], each_gene(list)),
+    "nSolver's summaries and controls": text(
+        ["Probe Name", "Avg Count", "StdDev", *NAMES],
+        [*each_gene(lambda row: [np.mean(row), np.std(row), *row]), ["POS_A(128)", 9, 0, 9, 9, 9, 9]],
+    ),
+    "nSolver's lane attributes": text(
+        ["File Name", "", *NAMES], [["FOV Count", "", *[280] * 4], ["Code Class", "Name"]]
+    )
+    + text(None, (["Endogenous", *row] for row in each_gene(list))),
     "MAS5": text(
         ["ID_REF", *(f"{name}_{what}" for name in NAMES for what in ("Signal", "Detection", "Detection p-value"))],
         each_gene(lambda row: [cell for value in row for cell in (value, "P", 0.01)]),
@@ -331,3 +339,29 @@ def test_a_wider_tables_column_of_genes_is_never_guessed():
 )
 def test_gene_ids_that_plainly_match(ours, theirs):
     assert list(find_genes(Genes.of([ours, "x"]), Genes.of(["y", theirs]))) == [1, -1]
+
+
+def test_a_probe_table_may_have_the_row_names_of_r():
+    Path("map.tsv").write_text("PROBEID\tSYMBOL\n55\tp1\tTP53\n120\tp2\tEGFR\n")
+    assert read_gene_map("map.tsv").symbols_of(["p2", "p1"]) == ["EGFR", "TP53"]
+
+
+def cycles_of(rows, header=("gene", "a", "b")):
+    return 60 - read(text(header, rows), ct=True).values
+
+
+def test_zero_is_undetermined_among_raw_cycles_but_not_among_differences():
+    assert cycles_of([["A", 0, 0], ["B", 25, 6], ["C", -1, -1]]).tolist() == [[60, 0], [25, 6], [60, -1]]
+
+
+def test_replicate_rows_are_averaged_without_those_that_never_crossed():
+    assert cycles_of([["A", 24, 0], ["A", 26, 30], ["B", 21, 22]]).tolist() == [[25, 30], [21, 22]]
+
+
+def test_omitted_wells_do_not_count():
+    wells = [["false", "a", "A", 24], ["true", "a", "A", 8], ["false", "a", "B", 30]]
+    assert cycles_of(wells, ["Omit", "Sample Name", "Target Name", "CT"]).tolist() == [[24], [30]]
+
+
+def test_a_well_of_water_has_no_values():
+    assert np.isnan(cycles_of([["A", 24, 40], ["B", 38, 37.1]])).tolist() == [[False, True]] * 2

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -154,3 +155,30 @@ def test_a_matrix_that_only_codes_the_classes_is_refused():
     codes = np.arange(40) % 2
     with pytest.raises(microsvm.DataError, match="only codes the classes"):
         microsvm.loocv(pd.DataFrame([codes, 1 - codes], ["g1", "g2"]).add_prefix("s"), list("AB" * 20))
+
+
+def test_a_series_with_a_row_counter_names_numbered_samples():
+    X, y = make_data()
+    matrix, labels = frames(X, y)[0].set_axis(range(30), axis=1), pd.Series(y)
+    calls = microsvm.loocv(matrix.iloc[:, :5:-1], labels, classifier="wv").table
+    assert list(calls.truth) == list(y[:5:-1])
+
+
+def test_further_levels_of_an_index_describe_the_genes():
+    matrix, sheet = frames(*make_data())
+    matrix.index = pd.MultiIndex.from_arrays([matrix.index, [f"S{n}" for n in range(60)]], names=["probe", "symbol"])
+    [row] = microsvm.select(matrix, sheet, genes=1).table.itertuples()
+    assert row.symbol == f"S{int(row.gene[1:])}"
+
+
+@pytest.mark.parametrize("command", ["train", "select", "permtest", "svmtree"])
+def test_a_result_can_be_pickled(command):
+    result = getattr(microsvm, command)(*frames(*make_data()))
+    assert pickle.loads(pickle.dumps(result)).summary.keys() == result.summary.keys()
+
+
+def test_a_panel_that_is_brighter_in_one_class_is_remarked_on():
+    X, y = make_data(40, 80, shift=0)
+    study = frames(X / 2 + np.linspace(5, 12, 80) + 0.6 * (y == "B")[:, None], y)
+    assert "brightness,gene-z" in microsvm.loocv(*study, folds=5).summary["warnings"][0]
+    assert microsvm.loocv(*study, folds=5, normalize="brightness,gene-z").summary["accuracy"] < 0.7

@@ -19,7 +19,7 @@ from microsvm.engine.preprocessing.arithmetic import GeneZ
 from microsvm.engine.preprocessing.batches import offset_weights
 from microsvm.engine.preprocessing.drift import Drift, MomentDrift, QuantileDrift
 from microsvm.engine.preprocessing.gaps import Filled, Gaps, with_gaps_filled
-from microsvm.engine.preprocessing.ranks import PanelRank, Quantile, all_doubled_ranks
+from microsvm.engine.preprocessing.ranks import PlacedRank, Quantile, all_doubled_ranks
 from microsvm.engine.preprocessing.steps import Keep, Lesson, Step, apply_steps, fit_steps, surviving_genes
 from microsvm.engine.preprocessing.views import Adjusted, AtQuantiles, Features, Standardised
 from microsvm.engine.recipe import Recipe
@@ -130,7 +130,7 @@ class FeatureCache:
         Chosen genes overstate the classes' differences, so batches are adjusted as in those that they were chosen from.
         """
         values = self.given[rows]
-        step = PanelRank.fit(Lesson(values, training, None), self._recipe)
+        step = PlacedRank.fit(Lesson(values, training, None), self._recipe)
         features = Features(step.apply(values), [Keep(rows), step], rows)
         if has_gaps(values):
             features = with_gaps_filled(features, training, self.batches)

@@ -38,16 +38,17 @@ class Rank(Step):
         return result
 
 
-@stored("panel-rank")
+@stored("placed-rank")
 @dataclass(frozen=True)
-class PanelRank(Step):
-    """Ranks among a few genes. A missing one keeps its usual place, so that the others keep theirs."""
+class PlacedRank(Step):
+    """A missing gene keeps its usual place, so that the others keep theirs."""
 
     usual: Floats
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "PanelRank":
-        return cls(np.nan_to_num(observed_moments(Rank().apply(lesson.values[:, lesson.samples])).mean))
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> "PlacedRank":
+        ranks = lesson.once("ranks", lambda: Rank().apply(lesson.values))
+        return cls(np.nan_to_num(observed_moments(ranks, lesson.samples).mean))
 
     def apply(self, values: Floats) -> Floats:
         gaps = np.isnan(values)

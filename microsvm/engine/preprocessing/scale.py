@@ -39,14 +39,16 @@ def scale_of(values: Floats) -> Scale:
     if is_logged and not has_long_tail:
         is_clipped = np.mean(cells == cells.max()) > ties / 10  # as ratios are, at both ends
         has_none = floor == 0 or has_steps or (is_shared and floor < 0 and not is_clipped)
-        return Scale(len(values), "logged counts" if has_zeros and has_none else "logarithms", _gaps_are_low(values))
+        are_ratios = floor > 0 and abs(middle - 1) < 0.15  # to a control, and not logged
+        kind = "logged counts" if has_zeros and has_none else "intensities" if are_ratios else "logarithms"
+        return Scale(len(values), kind, *_where_gaps_are(values))
     pseudocount = floor if is_shared and has_long_tail and 0 < floor <= 1 else 0
     cells, floor = cells - pseudocount, floor - pseudocount
     is_whole = cells.any() and np.mean(np.abs(cells - np.round(cells))[cells != 0] < 0.002) > 0.6
     kind = "abundances" if has_zeros and floor == 0 else "intensities"
     if is_whole and has_long_tail and (floor == 0 or (floor < 20 and ties < 0.02)):
         kind = "counts"
-    return Scale(len(values), kind, _gaps_are_low(values), pseudocount)
+    return Scale(len(values), kind, *_where_gaps_are(values), pseudocount)
 
 
 def common_scale(scales: Sequence[Scale], gene_count: int) -> Scale:
@@ -56,21 +58,26 @@ def common_scale(scales: Sequence[Scale], gene_count: int) -> Scale:
         return Scale(gene_count, "mixed")
     is_sequencing = all(scale.is_sequencing for scale in scales)
     plain = "logarithms" if True in is_logged else "abundances" if is_sequencing else "intensities"
-    gaps_are_low, pseudocount = all(scale.gaps_are_low for scale in scales), min(scale.pseudocount for scale in scales)
-    return Scale(gene_count, kinds.pop() if len(kinds) == 1 else plain, gaps_are_low, pseudocount)
+    return Scale(
+        gene_count,
+        kinds.pop() if len(kinds) == 1 else plain,
+        all(scale.gaps_are_low for scale in scales),
+        any(scale.gaps_are_high for scale in scales),
+        min(scale.pseudocount for scale in scales),
+    )
 
 
-def _gaps_are_low(values: Floats) -> bool:
-    """Whether cells are missing because they were too low to measure, as the logarithm of 0 is."""
+def _where_gaps_are(values: Floats) -> tuple[bool, bool]:
+    """Whether cells are missing because they were too low to measure, as the logarithm of 0 is; or too high."""
     some = values[:: len(values) // 4000 + 1, :: values.shape[1] // 100 + 1]
     moments = observed_moments(some)
     is_seen = ~np.isnan(moments.mean)
     gaps = (some.shape[1] - np.broadcast_to(moments.size, len(some)))[is_seen][np.argsort(moments.mean[is_seen])]
     # Several genes must have gaps, or one low gene that is absent could decide.
-    return bool(
-        gaps.sum() > 0.005 * some.size
-        and np.count_nonzero(gaps) >= 20
-        and gaps[: len(gaps) // 2].sum() > 0.8 * gaps.sum()
+    genes, total, low = np.count_nonzero(gaps), gaps.sum(), gaps[: len(gaps) // 2].sum()
+    return (
+        bool(genes >= 20 and total > 0.005 * some.size and low > 0.8 * total),
+        bool(genes >= 8 and total > 0.001 * some.size and low < 0.1 * total),
     )
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from microsvm.engine.arrays import Floats, Ints, Mask, codes_of
 from microsvm.engine.moments import observed_moments
 from microsvm.engine.preprocessing.ranks import Rank
+from microsvm.engine.preprocessing.scale import scale_of
+from microsvm.engine.preprocessing.sequencing import FAILED_BELOW
 from microsvm.engine.preprocessing.steps import apply_steps
 from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS
 from microsvm.engine.study import Study
@@ -56,7 +58,16 @@ def failed_arrays(study: Study, file_column: str) -> Mask:
     rows, failed = _unit_rows(_ranks(study.values, 1500)), np.zeros(len(study.samples), dtype=bool)
     for members in _files(study, file_column):
         failed[members] = _has_failed(_likeness(rows[members]), rows.shape[1])
-    return failed
+    return failed | _has_few_reads(study, file_column)
+
+
+def _has_few_reads(study: Study, file_column: str) -> Mask:
+    few = np.zeros(len(study.samples), dtype=bool)
+    if (study.scale or scale_of(study.values)).kind == "counts":
+        depths = study.values.sum(axis=0, where=study.values > 0)
+        for members in _files(study, file_column):
+            few[members] = depths[members] < FAILED_BELOW * np.median(depths[members])
+    return few
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,7 @@ def assess(study: Study, file_column: str) -> Quality:
     some = ranks[:: len(ranks) // 4000 + 1]
     rows, likeness = _unit_rows(some), np.empty(len(study.samples))
     failed, outlier = mostly_missing(values) | constant_samples(values), np.zeros(len(likeness), dtype=bool)
+    failed |= _has_few_reads(study, file_column)
     for members in _files(study, file_column):
         likeness[members] = _likeness(rows[members])
         failed[members] |= _has_failed(likeness[members], len(some))

@@ -53,6 +53,14 @@ def normal_interval(estimate: float, influence: Floats, groups: Ints, inflation:
     return estimate - reach, estimate + reach
 
 
+def student_factor(sides: Sequence[tuple[float, float]]) -> float:
+    """How much wider t is than z, by Satterthwaite's degrees of freedom: a few patients hardly show their variance."""
+    from scipy.special import stdtrit
+
+    sizes = np.maximum(np.ravel(sides), 2)
+    return float(stdtrit(np.sum(1 / sizes) ** 2 / np.sum(1 / (sizes**2 * (sizes - 1))), 0.975)) / Z
+
+
 def within_ends(area: float, plain: Interval, sides: Sequence[tuple[float, float]]) -> Interval:
     """An AUC's normal interval is too short near 0 and 1, so this is the same on the logit scale.
 

@@ -15,6 +15,7 @@ from microsvm.engine.validation.intervals import (
     normal_interval,
     patients_in,
     share_interval,
+    student_factor,
     within_ends,
 )
 
@@ -151,6 +152,8 @@ def _auc_intervals(outcome: Outcome, area: float | None) -> dict[str, Interval |
     low, high = usual = normal_interval(area, influence, patients, inflation)
     # Readers expect pROC's interval, so it stands where its assumptions do.
     if not (0 < low < high < 1 and inflation == 1 and len(set(patients)) == len(patients)):
+        if outcome.is_cross_validated:
+            usual = normal_interval(area, influence, patients, inflation * student_factor(sides) ** 2)
         usual = within_ends(area, usual, [(m / inflation, n / inflation) for m, n in sides])
     return {"auc_interval": usual, "auc_delong_interval": (max(low, 0), min(high, 1))}
 

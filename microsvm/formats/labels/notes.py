@@ -8,7 +8,7 @@ from typing import Any
 
 from microsvm.engine.study import Origin, Study
 from microsvm.errors import DataError, UsageError, blame
-from microsvm.formats.frames import is_path
+from microsvm.formats.frames import is_path, row_counter
 from microsvm.formats.headings import Meaning, meaning_of
 from microsvm.formats.labels.batches import is_batch_heading
 from microsvm.formats.labels.cls import is_cls, read_cls
@@ -35,6 +35,7 @@ from microsvm.wording import count, some
 class LabelFile:
     origin: Origin
     content: list[str] | Sheet  # a CLS file's labels, or a sample sheet
+    numbers: Sequence[str] = ()  # of the labels, in a series
 
     def expects(self) -> Expected:
         if isinstance(self.content, Sheet):
@@ -46,7 +47,8 @@ def read_label_file(path: Any, cls_order: str | None) -> LabelFile:
     """From a path, a sample table, or labels: by name if they have an index, and else by position."""
     if not is_path(path):
         sheet = read_sheet(path)
-        return LabelFile(Origin("the labels"), sheet if len(sheet.header) > 1 else as_classes(sheet.column(0)))
+        content = sheet if len(sheet.header) > 1 else as_classes(sheet.column(0))
+        return LabelFile(Origin("the labels"), content, row_counter(path))
     with open_source(os.fspath(path)) as source:
         lines = lines_of(source)
         if any(GCT_START.fullmatch(line.text) for line in lines.peek(1)):
@@ -95,7 +97,9 @@ class SampleNotes:
             if file and isinstance(file.content, Sheet):
                 self._sheet = sheet_columns(file.content, study)
             elif file and isinstance(file.content, list):
-                self._cls = file.content
+                self._cls, label_of = file.content, dict(zip(file.numbers, file.content, strict=False))
+                if label_of.keys() >= set(study.samples.names):
+                    self._cls = [label_of[name] for name in study.samples.names]
                 if len(self._cls) != len(study.samples):
                     raise DataError(
                         f"it has {count(len(self._cls), 'label')}, but {study.name} has "

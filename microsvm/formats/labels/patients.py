@@ -1,7 +1,7 @@
 """Telling from a sample table which samples are one patient's."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import product
 
@@ -19,6 +19,9 @@ _QUALIFIER = rf"({_ID}|no|nr|num|number|code|name|unique|submitter|study|anonymi
 _PATIENT_HEADING = re.compile(
     rf"{_QUALIFIER}*{_PATIENT}{_QUALIFIER}*|.*{_PATIENT}{_QUALIFIER}*{_ID}(ch1)?|(p|pt|pat)(id|no|nr)|mrn|submitterid"
 )
+# What several runs of one specimen share. Sheets also put a tissue or a group there, which has no number in its name.
+_SPECIMEN_HEADING = re.compile(r"(comment)?(bio|ena|geo)?(sample|specimen)(id|name|accession)?|sourcename")
+MOST_RUNS = 16
 # A column with fewer values, such as `case` with yes and no, names no patients.
 FEWEST_PATIENTS = 3
 
@@ -28,10 +31,16 @@ def evident_patients(study: Study) -> dict[str, list[str]]:
     candidates = {
         f"the column '{heading}'": cells
         for heading, cells in study.samples.annotations.items()
-        if _PATIENT_HEADING.fullmatch(heading_key(heading)) and cells != study.label_names
+        if _names_patients(heading_key(heading), cells) and cells != study.label_names
     }
     candidates["their TCGA barcodes"] = [tcga_patient(name) for name in study.samples.names]
     return {source: cells for source, cells in candidates.items() if len(set(cells) - {""}) >= FEWEST_PATIENTS}
+
+
+def _names_patients(key: str, cells: list[str]) -> bool:
+    if not _SPECIMEN_HEADING.fullmatch(key):
+        return bool(_PATIENT_HEADING.fullmatch(key))
+    return all(re.search(r"\d", cell) and runs <= MOST_RUNS for cell, runs in Counter(cells).items() if cell)
 
 
 def of_known_patients(known: Study, new: Study, *, has_one_sheet: bool) -> Mask:

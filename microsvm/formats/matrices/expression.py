@@ -19,7 +19,7 @@ from microsvm.formats.matrices.genepattern import GCT_START, RES_START, read_gct
 from microsvm.formats.matrices.geo import GEO_START, is_platform, read_series_matrix, read_soft
 from microsvm.formats.matrices.hdf5 import HDF5_MAGIC, read_hdf5
 from microsvm.formats.matrices.matrix import Expected
-from microsvm.formats.matrices.nanostring import RCC_START, read_rcc
+from microsvm.formats.matrices.nanostring import RCC_START, read_rcc, without_controls, without_lane_attributes
 from microsvm.formats.matrices.pipelines import without_counters
 from microsvm.formats.matrices.qpcr import as_expression, read_wells, with_numbers
 from microsvm.formats.matrices.strays import without_stray_genes
@@ -77,13 +77,13 @@ def _read_text(lines: Lines, expected: Expected) -> Study:
         raise DataError("it is an ODF file, GenePattern's format for results. Give the GCT or RES that it came from.")
     if CLS_START.fullmatch(head[0].text):
         raise DataError("it is a CLS file of labels, not an expression matrix. Give it with -l.")
-    return read_delimited(lines, expected)
+    return read_delimited(without_lane_attributes(lines), expected)
 
 
 def _checked(study: Study, name: str, checksum: str, expected: Expected) -> Study:
     if study.samples.names == [""]:
         study = replace(study, samples=replace(study.samples, names=[file_stem(name)]))
-    study = without_counters(_named(study))
+    study = without_controls(without_counters(_named(study)))
     study = replace(study, origins=(replace(study.origins[0], name=name, checksum=checksum),))
     if max(-np.fmin.reduce(study.values, axis=None), np.fmax.reduce(study.values, axis=None)) > LARGEST_VALUE:
         gene, sample = np.argwhere(np.abs(study.values) > LARGEST_VALUE)[0]
@@ -91,8 +91,9 @@ def _checked(study: Study, name: str, checksum: str, expected: Expected) -> Stud
             f"gene '{study.genes.ids[gene]}', sample '{study.samples.names[sample]}': "
             f"{study.values[gene, sample]} is not a finite number. Correct it, or make it NaN."
         )
+    study = as_expression(study) if expected.ct else study
     _remark(study)
-    return as_expression(study) if expected.ct else study
+    return study
 
 
 def _named(study: Study) -> Study:

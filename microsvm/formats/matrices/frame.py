@@ -21,6 +21,12 @@ def read_frame(frame: Any, expected: Expected) -> Study:
 
     if not isinstance(frame, pandas.DataFrame):
         raise UsageError(f"the matrix must be a path or a data frame of genes x samples, not {type(frame).__name__}.")
+    if frame.columns.nlevels > 1:
+        raise DataError("its columns have several levels. Keep the one that names the samples, with droplevel.")
+    if frame.index.nlevels > 1:  # the first has the ids, and the others say more about them
+        frame = frame.reset_index(list(range(1, frame.index.nlevels))).astype(
+            dict.fromkeys(filter(None, frame.index.names[1:]), str)
+        )
     headings = cells_of(frame.columns)
     if expected.ct:
         frame = frame.map(lambda cell: _cycle(cell) if isinstance(cell, str) else cell)

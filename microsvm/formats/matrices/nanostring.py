@@ -1,15 +1,44 @@
-"""NanoString's RCC file: the counts of one sample, in one of several tagged sections."""
+"""NanoString's files: an RCC has the counts of one sample in one of several tagged sections, and nSolver's a table."""
 
 import re
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
+import numpy as np
+
 from microsvm.engine.study import Study
 from microsvm.formats.matrices.delimited import read_delimited
 from microsvm.formats.matrices.matrix import Expected
-from microsvm.formats.text.lines import Lines
+from microsvm.formats.text.lines import Lines, filled, split
+from microsvm.remarks import log
+from microsvm.wording import some
 
 RCC_START = re.compile(r"<Header>\W*")
+_CONTROL = re.compile(r"(LIG_)?(POS|NEG)_[A-H](\(.*\))?")
+_PROBES_START = re.compile(r"Code ?Class([,\t])")
+MOST_ATTRIBUTES = 40
+
+
+def without_controls(study: Study) -> Study:
+    rows = [row for row, gene in enumerate(study.genes.ids) if gene[3:4] == "_" and _CONTROL.fullmatch(gene)]
+    if not rows:
+        return study
+    names = [study.genes.ids[row] for row in rows]
+    log.warning("Left out %s, which are NanoString's controls and not genes.", some(names))
+    return study.with_genes(np.delete(np.arange(len(study.genes)), rows)).with_layout(rows_left_out=names)
+
+
+def without_lane_attributes(lines: Lines) -> Lines:
+    """nSolver names the lanes in its first line, and heads the probes' columns below the lanes' attributes."""
+    head = lines.peek(MOST_ATTRIBUTES)
+    for place, line in enumerate(head[1:], 1):
+        if match := _PROBES_START.match(line.text):
+            headings, lanes = filled(split(line.text, match[1])), head[0].text.split(match[1])
+            if len(headings) < len(lanes) and not any(lanes[1 : len(headings)]):
+                lines.skip(place)
+                header = match[1].join(headings + lanes[len(headings) :])
+                return lines.changed(lambda text: header if text == line.text else text)  # noqa: B023
+    return lines
 
 
 def read_rcc(lines: Lines, expected: Expected) -> Study:

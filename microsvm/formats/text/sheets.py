@@ -81,8 +81,7 @@ def sheet_from(lines: Lines, *, may_be_list: bool = False) -> Sheet:
         numbers.append(line.number)
         if len(rows) > MOST_GENES + 1:
             raise DataError(f"it is past the limit of {MOST_GENES:,} rows. Is it the right file?")
-    if len(rows) > 1 and all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:3]):
-        rows[0].insert(0, "")  # R's write.table leaves out the corner cell
+    add_corner(rows)
     width = len(rows[0])
     for row, number in zip(rows, numbers, strict=True):
         if any(row[width:]):
@@ -93,6 +92,12 @@ def sheet_from(lines: Lines, *, may_be_list: bool = False) -> Sheet:
     if width * len(rows) > 100 * MOST_GENES:
         raise DataError(f"it is past the limit of {100 * MOST_GENES:,} cells. Is it the right file?")
     return Sheet([row[:width] + [""] * (width - len(row)) for row in rows], numbers)
+
+
+def add_corner(rows: list[list[str]]) -> None:
+    """R's write.table leaves out the corner cell."""
+    if len(rows) > 1 and all(len(row) == len(rows[0]) + 1 and row[-1] for row in rows[1:3]):
+        rows[0].insert(0, "")
 
 
 def looks_like_sheet(lines: Lines) -> bool:

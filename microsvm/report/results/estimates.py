@@ -12,7 +12,7 @@ METHODS = (
     "Clopper-Pearson's, with each sample (or group, if any were given) counted once and, under cross-validation, the "
     "variance taken as 1.5 times the binomial. Each class's rates have the same; balanced accuracy's combines Wilson "
     "intervals, and the AUC's is DeLong's, on the logit scale under cross-validation, for groups and near 0 or 1. "
-    "Under cross-validation, those two have twice the variance."
+    "Under cross-validation, those two have twice the variance, and the AUC's uses Student's t."
 )
 WIDEST_CONFUSION = 20
 

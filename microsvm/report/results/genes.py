@@ -26,18 +26,16 @@ TOP_GENES = 5  # in the summary
 
 def heatmap_panel(study: Study, genes: Callable[[], Ints], which: str) -> Panel:
     """Of the first of `genes()`, which are rows of the study."""
-
-    def draw(figure: Any) -> Table:
-        tracks = {"class": study.label_names} | (
-            {study.batch: study.samples.annotations[study.batch]} if study.batch else {}
-        )
-        return gene_plots.heatmap(study, genes()[:HEATMAP_GENES], tracks, figure)
-
     caption = (
         f"{which} Genes and samples are clustered by Ward's method. The genes were chosen on these samples, so some "
         "pattern would show even in noise."
     )
-    return Panel("Marker genes", caption, draw)
+    return Panel("Marker genes", caption, partial(_heatmap, study, genes))
+
+
+def _heatmap(study: Study, genes: Callable[[], Ints], figure: Any) -> Table:
+    batches = {study.batch: study.samples.annotations[study.batch]} if study.batch else {}
+    return gene_plots.heatmap(study, genes()[:HEATMAP_GENES], {"class": study.label_names} | batches, figure)
 
 
 def in_turn(rankings: Sequence[Ints]) -> Ints:
@@ -150,7 +148,7 @@ def selection_findings(
         for part in rankings
     ]
     method = f"Genes were ranked by {selector_name(recipe)}."
-    panel = heatmap_panel(study, lambda: rows_of[in_turn(ups)], "The top genes.")
+    panel = heatmap_panel(study, rows_of[in_turn(ups)].copy, "The top genes.")
     methods = [study_sentence(study), normalisation_sentence(recipe), method]
     findings = Findings("Gene selection", [Grid(rows)], table, summary, [panel], methods, digits=10)
     words = "Size of the score", f"The top {min(DEFAULT_GENES, max(map(len, genes)))}"

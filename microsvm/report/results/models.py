@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def training_findings(study: Study, trained: Trained, listed: int | None) -> Fin
     methods = [study_sentence(study), *recipe_sentences(model.recipe, len(classes), listed)]
     panel = heatmap_panel(
         study,
-        lambda: _best_genes(study, trained),
+        partial(_best_genes, study, trained),
         "The model's genes with the largest signal-to-noise ratios.",
     )
     findings = Findings("Model", [Grid(rows)], {}, summary, [panel], methods)

@@ -112,7 +112,7 @@ def permutation_findings(
                 "The k-th best score, beside the values that it exceeds in 1%, 5% and 50% of shuffles.",
                 partial(gene_plots.permutation_curves, classes, curves, crossings, f"Score: {statistic}"),
             ),
-            heatmap_panel(study, lambda: rows_of[in_turn(best)], "The top genes."),
+            heatmap_panel(study, rows_of[in_turn(best)].copy, "The top genes."),
         ],
         [
             study_sentence(study),

@@ -17,7 +17,7 @@ from microsvm.report.results.batches import class_by_batch
 from microsvm.wording import count, some
 
 MEANINGS = {
-    "failed": "like no other array, or mostly missing",
+    "failed": "like no other array, mostly missing, or with very few reads",
     "outlier": "expressing genes that no other does, as another tissue would",
     "near-copy": "far closer to another sample than patients are",
     "wrong-label": "confidently given another class when held out",
@@ -26,7 +26,7 @@ MOST_COLUMNS = 12
 
 
 def quality_findings(
-    study: Study, scale: Scale, quality: Quality, found: Confounding | None, asked: list[str]
+    study: Study, scale: Scale, quality: Quality, found: Confounding | None, asked: list[str], files: list[str] | None
 ) -> Findings:
     names, size = study.samples.names, "depth" if scale.kind == "counts" else "brightness"
     table: Table = {"sample": names} | ({"class": study.label_names} if study.classes else {})
@@ -45,6 +45,9 @@ def quality_findings(
     table["flag"] = [
         ",".join(flag for flag, marks in quality.flags.items() if marks[place]) for place in range(len(names))
     ]
+
+    if files:
+        table["file"] = files
 
     columns: dict[str, Any] = {"class": study.label_names} if study.classes else {}
     for heading, cells in study.samples.annotations.items():

@@ -1,6 +1,6 @@
 """The findings of `svmtree`: the tree as text and as a figure, its end nodes as subgroups, and each sample's leaves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -50,11 +50,7 @@ def tree_findings(study: Study, trained: Trained, listed: int | None, tree: SvmT
         *_reading(tree.root, subgroups),
         *_lone_samples(findings.table),
     ]
-
-    def draw(figure: Any) -> Table:
-        draw_tree(tree, study.classes, notes, figure)
-        return _node_table(findings.summary["nodes"])
-
+    draw = partial(_drawn, partial(draw_tree, tree, study.classes, notes), findings.summary["nodes"])
     findings.panels = [Panel("SVM tree", CAPTION, draw)]
     if rankings := [part.genes for part in subgroups.markers if len(part.genes)]:
         tracks = {"end node": [ends[number].name for number in subgroups.of_sample], "class": study.label_names}
@@ -127,6 +123,11 @@ def _node_summaries(study: Study, tree: SvmTree, subgroups: Subgroups) -> list[d
             "markers": [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)],
         }
     return list(summaries.values())
+
+
+def _drawn(draw: Callable[[Any], None], nodes: list[dict[str, Any]], figure: Any) -> Table:
+    draw(figure)
+    return _node_table(nodes)
 
 
 def _node_table(nodes: list[dict[str, Any]]) -> Table:

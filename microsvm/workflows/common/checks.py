@@ -6,6 +6,7 @@ import numpy as np
 
 from microsvm.engine.arrays import Mask, has_gaps
 from microsvm.engine.permutation.shuffles import Shuffler
+from microsvm.engine.preprocessing.brightness import brightness_matters
 from microsvm.engine.study import Study
 from microsvm.engine.trust.confounding import Confounding
 from microsvm.engine.trust.outliers import constant_samples, mostly_missing
@@ -91,6 +92,15 @@ def remark_on_batches(study: Study, column: str | None) -> None:
     log.info("Batches: adjusting for the %s of '%s'.", count(len(found.batches), "value"), column)
     if pure := [name for name, row in zip(found.batches, found.counts, strict=True) if np.count_nonzero(row) == 1]:
         log.warning("A batch of one class (%s) is adjusted by what the others show of that class.", some(pure))
+
+
+def remark_on_brightness(study: Study) -> None:
+    """A panel's genes may all rise in one class, so only the user can tell that from brighter samples."""
+    if brightness_matters(study.values, study.labels):
+        log.warning(
+            "Nearly all the genes are higher in one class by the same amount, and the classifier will use that. If it "
+            "is the samples' brightness or amount of RNA, give --normalize brightness,gene-z."
+        )
 
 
 def remark_on_failed_arrays(study: Study) -> None:

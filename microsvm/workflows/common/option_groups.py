@@ -72,7 +72,7 @@ class StudyOptions(LayoutOptions, ClsOptions, total=False):
     where: Annotated[
         str | Sequence[str] | Mapping[str, Any],
         input_option(
-            "Use only the samples with this value. Repeat it for more values or columns.",
+            "Use only the samples with this value or, with !=, those without. Repeat it for more values or columns.",
             str,
             many=True,
             metavar="COLUMN=VALUE",

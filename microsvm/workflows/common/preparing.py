@@ -35,7 +35,12 @@ from microsvm.report.results.batches import add_confounding
 from microsvm.runtime.memory import ALWAYS_FITS, free_memory, require_memory
 from microsvm.runtime.workers import Workers
 from microsvm.wording import count, some
-from microsvm.workflows.common.checks import remark_on_batches, remark_on_failed_arrays, worst_confounding
+from microsvm.workflows.common.checks import (
+    remark_on_batches,
+    remark_on_brightness,
+    remark_on_failed_arrays,
+    worst_confounding,
+)
 from microsvm.workflows.common.leaks import fingerprint_of, may_come_from
 from microsvm.workflows.common.pool import Pool
 from microsvm.workflows.common.reading import codes_in, column_for, for_learning, read_pool
@@ -138,6 +143,8 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
     check_sensitivity(study, job.recipe.sensitivity)
     remark_on_batches(study, job.recipe.batch)
     remark_on_failed_arrays(study)
+    if asked.normalize is None and asked.learner and not job.recipe.needs_whole_array and not job.recipe.is_panel:
+        remark_on_brightness(study)
     if scale.gaps_are_low and asked.normalize is None and len(study.genes) >= FEWEST_GENES_FOR_RANKS:
         log.info("Missing cells are in the faintest genes, so they count as too low to measure.")
     elif has_gaps(study.values):

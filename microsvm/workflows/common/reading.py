@@ -44,10 +44,10 @@ def read_pool(
     options, paths = run.given, _files(expression)
     files = [] if labels is None else [read_label_file(path, options.get("cls_order")) for path in several(labels)]
     column, classes, grouping = options.get("label_column"), options.get("classes", ()), column_for(options, "groups")
-    wheres, renames = _pairs(options, "where"), dict(_pairs(options, "rename_class"))
+    wheres, renames = _conditions(options), dict(_pairs(options, "rename_class"))
     asked = {option: name for option in _COLUMN_OPTIONS if (name := column_for(options, option))}
     clinical = options.get("covariates", ())
-    named = tuple(filter(None, (column, *asked.values(), *clinical, *(name for name, _ in wheres))))
+    named = tuple(filter(None, (column, *asked.values(), *clinical, *(name for name, *_ in wheres))))
     each = (
         [file.expects() for file in files]
         if len(files) == len(paths)
@@ -145,18 +145,26 @@ def _renamed(labels: list[str], renames: Mapping[str, str]) -> list[str]:
     return one_spelling([new_of.get(class_key(label), label) for label in labels]) if renames else labels
 
 
-def _where(notes: PooledNotes, wheres: list[tuple[str, str]], size: int) -> Mask:
+def _conditions(options: Mapping[str, Any]) -> list[tuple[str, bool, str]]:
+    """Each is a column, whether it must have the value or must not, and the value."""
+    pairs = _pairs(options, "where")
+    if ranges := [f"{name}={value}" for name, value in pairs if name[-1] in "<>~"]:
+        raise UsageError(f"--where takes = or !=, not '{ranges[0]}'. Repeat it for each value that you want.")
+    return [(name.rstrip("!= "), not name.rstrip("=").endswith("!"), value) for name, value in pairs]
+
+
+def _where(notes: PooledNotes, wheres: list[tuple[str, bool, str]], size: int) -> Mask:
     """Values of one column are alternatives, and every column must have one of its own."""
     is_wanted = np.ones(size, dtype=bool)
-    for heading, name in {heading_key(name): name for name, _ in wheres}.items():
-        values = {class_key(value): value for other, value in wheres if heading_key(other) == heading}
+    for kind, name in {(heading_key(name), must): name for name, must, _ in wheres}.items():
+        values = {class_key(value): value for other, must, value in wheres if (heading_key(other), must) == kind}
         cells = notes.column(name, "--where", values.values())
         keys = list(map(class_key, cells))
         if absent := [value for key, value in values.items() if key not in keys]:
             raise DataError(
                 f"--where: no sample has {some(absent)} in '{name}'. It has: {some(sorted(set(cells) - {''}), 12)}."
             )
-        is_wanted &= [key in values for key in keys]
+        is_wanted &= [(key in values) == kind[1] for key in keys]
     if not is_wanted.any():
         raise DataError("no sample meets every --where. Leave one out.")
     if wheres:

@@ -16,10 +16,10 @@ from microsvm.report.findings import Table
 from microsvm.wording import count, some
 from microsvm.workflows.common.checks import worst_confounding
 from microsvm.workflows.common.leaks import refuse_selection_on
-from microsvm.workflows.common.leaving_out import folds_by, hold_out_each
 from microsvm.workflows.common.preparing import Job, remark_on_fits
 from microsvm.workflows.common.reading import column_for
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.validating.leaving_out import folds_by, hold_out_each
 
 # The options that need folds of one matrix, which `--leave-out` does not have.
 _OF_PLAIN_FOLDS = ("folds", "repeats", "no_rebalance", "load_folds", "learning_curve", "panel_curve", "gene_stability")

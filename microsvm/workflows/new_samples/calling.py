@@ -13,7 +13,7 @@ from microsvm.formats.names import class_key
 from microsvm.remarks import log
 from microsvm.wording import count, some
 from microsvm.workflows.common.leaks import can_recognise, samples_seen
-from microsvm.workflows.common.meeting import Meeting
+from microsvm.workflows.new_samples.meeting import Meeting
 
 
 def call_samples(

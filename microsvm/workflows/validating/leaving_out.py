@@ -15,12 +15,12 @@ from microsvm.engine.validation.metrics import balanced_accuracy
 from microsvm.errors import DataError
 from microsvm.remarks import log, silence
 from microsvm.wording import count, some
-from microsvm.workflows.common.calling import remark_on_calls
-from microsvm.workflows.common.meeting import meet
 from microsvm.workflows.common.pool import Pool
 from microsvm.workflows.common.preparing import Job, job_of, remark_on_fits
 from microsvm.workflows.common.reading import codes_in
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.new_samples.calling import remark_on_calls
+from microsvm.workflows.new_samples.meeting import meet
 
 MOST_STUDIES = 200
 

@@ -10,14 +10,12 @@ from microsvm.engine.classifiers.base import observed_share
 from microsvm.engine.matching import Matching
 from microsvm.engine.model import LockedModel
 from microsvm.engine.preprocessing.arithmetic import Log2
-from microsvm.engine.preprocessing.ranks import Rank
 from microsvm.engine.study import Study
 from microsvm.engine.transfer.scoring import matched_weight
 from microsvm.engine.trust.calls import LEAST_OBSERVED, Calls
 from microsvm.errors import DataError, blame
 from microsvm.formats.gene_maps import with_symbols
 from microsvm.formats.gene_matching import match_genes
-from microsvm.formats.matrices.qpcr import NEVER
 from microsvm.formats.names import FILE_COLUMN
 from microsvm.formats.text.sheets import find_heading
 from microsvm.remarks import log
@@ -25,6 +23,7 @@ from microsvm.report.methods import classifier_name
 from microsvm.report.results.calls import matched_in_words
 from microsvm.wording import count, some
 from microsvm.workflows.common.running import Run
+from microsvm.workflows.new_samples.direction import check_direction
 
 # In a file of another platform, the model's genes that it lacks and its own that training lacked exceed this share.
 FOREIGN = 0.15
@@ -107,7 +106,7 @@ def meet(model: LockedModel, new: Study, run: Run, *, insists: bool = True) -> M
                 f"{some(genes.ids, 3)}, and the file {some(new.genes.ids, 3)}. Give --gene-map for each side whose ids "
                 "are not gene symbols."
             )
-        _check_direction(model, matching, new, is_ct=bool(run["ct"]))
+        check_direction(model, matching, new, is_ct=bool(run["ct"]), is_vouched_for=bool(run["transfer"]))
         batches = _known_batches(model, new, run) if _could_have_trained(model, matching) and not run["ct"] else None
         is_foreign = bool(run["ct"]) or _is_foreign(model, matching)
         if batches is not None and (batches >= 0).any():
@@ -224,25 +223,3 @@ def _why_no_transfer(model: LockedModel) -> str:
             "such as the default SVM, or add --panel."
         )
     return "this model cannot transfer, since a class has only one patient. Train it again without that class."
-
-
-def _check_direction(model: LockedModel, matching: Matching, new: Study, *, is_ct: bool) -> None:
-    """Cycles that are taken for expression, or the reverse, would turn every call round."""
-    usual, some_values = model.predictor.usual_ranks, new.values[:: len(new.values) // 500 + 1]
-    cycles = some_values[~np.isnan(some_values) & (some_values != NEVER)]
-    if (
-        usual is None
-        or not len(cycles)
-        or not (is_ct or (cycles.min() > 5 and 15 < np.median(cycles) < 40 > cycles.max() - 10))
-    ):
-        return
-    found = matching.ours >= 0
-    ranks = np.nan_to_num(Rank().apply(matching.in_our_rows(new.values)[found]))
-    usual = usual[found] - usual[found].mean()
-    if np.median(usual @ ranks / (np.linalg.norm(usual) * np.linalg.norm(ranks, axis=0) + 1e-300)) < -0.2:
-        remedy = (
-            "Leave out --ct, unless the model learned from expression and these are cycles."
-            if is_ct
-            else "If they are qPCR cycles, give --ct."
-        )
-        raise DataError(f"its values run against those in training: they are low where those were high. {remedy}")

@@ -1,0 +1,1 @@
+"""What the commands that call new samples with a locked model have in common."""

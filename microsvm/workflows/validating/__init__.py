@@ -1,0 +1,1 @@
+"""What `loocv` and `compare` have in common."""
