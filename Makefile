@@ -14,7 +14,9 @@ demo: .venv/has-microsvm
 	.venv/bin/microsvm train $(DATA)/golub_train.gct -l $(DATA)/golub_train.cls -o $(DEMO)/golub.model
 	.venv/bin/microsvm predict $(DEMO)/golub.model $(DATA)/golub_test.gct -l $(DATA)/golub_test.cls
 
+# The tests start the command hundreds of times, and Python may be set not to cache its bytecode.
 test: .venv/has-test
+	$(BIN)/python -m compileall -q microsvm
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -q
 
 lint: .venv/has-test .venv/has-lint

@@ -32,7 +32,7 @@ class StudyData:
     annotations: dict[str, list[str]]
 
     @property
-    def sample_table(self) -> "pandas.DataFrame":
+    def sample_table(self) -> pandas.DataFrame:
         """The sample sheet's and the matrix's own columns, as text, indexed by sample."""
         return to_frame({"sample": self.samples} | self.annotations).set_index("sample")
 

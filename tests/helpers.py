@@ -1,6 +1,7 @@
 """Running the real command, making small studies, and plain references to compare with."""
 
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,7 @@ def run(*arguments, code=0, **settings):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     assert "unexpected" not in done.stderr
+    assert not re.search(r"\wWarning", done.stderr)  # a library's
     assert "\x1b" not in done.stderr
     return done
 
@@ -45,7 +47,7 @@ def run(*arguments, code=0, **settings):
 def table(source):
     """From a finished command's output, or from a path."""
     text = source.stdout if hasattr(source, "stdout") else Path(source).read_text()
-    return pd.read_csv(io.StringIO(text), sep="\t", keep_default_na=False, float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), sep="\t", keep_default_na=False)
 
 
 def in_r(package, script):

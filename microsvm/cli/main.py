@@ -55,7 +55,7 @@ def _run() -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except ReaderLeft:
         return READER_LEFT

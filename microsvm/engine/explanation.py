@@ -68,7 +68,7 @@ def explain(
             some = np.flatnonzero(parts)
             some = some[np.argpartition(-np.abs(parts[some]), most)[:most]] if len(some) > most else some
             leading = some[np.lexsort((some, -np.abs(parts[some])))]
-            yield Reasons(leading, sample[leading], parts[leading], total - parts[leading].sum(), score - total)
+            yield Reasons(leading, sample[leading], parts[leading], total - float(parts[leading].sum()), score - total)
 
     return Explanation(rows, classes, list(reasons()), is_additive)
 

@@ -17,7 +17,7 @@ class Matching:
     by_id: int  # how many of our rows were found under their own ids
 
     @classmethod
-    def of_rows(cls, rows: Ints, their_count: int) -> "Matching":
+    def of_rows(cls, rows: Ints, their_count: int) -> Matching:
         """From each of our rows' place among theirs, or -1."""
         found = rows >= 0
         places, numbers = np.unique(rows[found], return_inverse=True)

@@ -19,7 +19,7 @@ class Scores:
         None  # the share of the classifier's weight that each sample has values for; `None` is all
     )
 
-    def take(self, chosen: Ints | Mask) -> "Scores":
+    def take(self, chosen: Ints | Mask) -> Scores:
         margin, observed = (None if part is None else part[chosen] for part in (self.margin, self.observed))
         return Scores(self.by_class[chosen], margin, self.paths and np.array(self.paths)[chosen].tolist(), observed)
 
@@ -38,14 +38,14 @@ class Scores:
         is_own = labels[:, None] == np.arange(self.by_class.shape[1])
         return (self.by_class[is_own] - self.by_class.max(axis=1, where=~is_own, initial=-np.inf)) / 2
 
-    def from_threshold(self, threshold: float, positive: int) -> "Scores":
+    def from_threshold(self, threshold: float, positive: int) -> Scores:
         """Of two classes, measured from this score of the `positive` one, so that the sign still gives the class."""
         if not threshold:
             return self
         by_class = self.by_class - np.where(np.arange(2) == positive, threshold, -threshold)
         return replace(self, by_class=by_class, margin=None if self.margin is None else by_class.max(axis=1))
 
-    def among(self, present: Ints, class_count: int) -> "Scores":
+    def among(self, present: Ints, class_count: int) -> Scores:
         """Widen to all the classes. One that training never saw scores below every other."""
         if len(present) == class_count:
             return self
@@ -55,7 +55,7 @@ class Scores:
         return replace(self, by_class=by_class)
 
     @classmethod
-    def gather(cls, parts: list[tuple[Ints, "Scores"]], size: int) -> "Scores":
+    def gather(cls, parts: list[tuple[Ints, Scores]], size: int) -> Scores:
         """Join the answers for disjoint sets of places."""
         first = parts[0][1]
         by_class, margin, paths = np.zeros((size, first.by_class.shape[1])), np.full(size, np.nan), [""] * size

@@ -157,14 +157,14 @@ class Recipe:
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the options that the methods declare
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], **overrides: Any) -> "Recipe":
+    def of(cls, options: Mapping[str, Any], **overrides: Any) -> Recipe:
         """From those of the options that concern it, as text or as values."""
         known = SETTINGS | declared(RecipeFields)
         given = {name: value for name, value in options.items() if name in known and value is not None}
         given = {"classifier": PANEL_CLASSIFIER} | given if "panel" in given else given
         return cls().changed(**{name: known[name].convert(name, value) for name, value in given.items()} | overrides)
 
-    def changed(self, **options: Any) -> "Recipe":
+    def changed(self, **options: Any) -> Recipe:
         settings = {**self.settings, **{name: value for name, value in options.items() if name in SETTINGS}}
         return replace(self, settings=settings, **{name: options[name] for name in options.keys() & vars(self).keys()})
 
@@ -185,7 +185,7 @@ class Recipe:
             | {name: self[name] for name in SETTINGS}
         )
 
-    def settled(self, scale: Scale) -> "Recipe":
+    def settled(self, scale: Scale) -> Recipe:
         """The recipe with its defaults filled in for these values."""
         default = scale.rank_steps if self.is_panel else scale.default_steps
         steps = default if self.normalize is None else self.normalize

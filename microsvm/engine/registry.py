@@ -32,7 +32,7 @@ class Needs(Flag):
 @dataclass(frozen=True)
 class Method:
     loader: str  # module:name, below microsvm.engine
-    description: "str | Callable[[Recipe], str]"  # text may name options in braces
+    description: str | Callable[[Recipe], str]  # text may name options in braces
     needs: Needs = Needs.NOTHING
     options: Mapping[str, Option] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they differ from the options' own
@@ -43,7 +43,7 @@ class Method:
     def load(self) -> Any:
         return load(self.loader)
 
-    def describe(self, recipe: "Recipe") -> str:
+    def describe(self, recipe: Recipe) -> str:
         return self.description(recipe) if callable(self.description) else self.description.format(**recipe.as_dict())
 
 
@@ -149,12 +149,12 @@ class ForestOptions(TypedDict, total=False):
     trees: Annotated[int, Option("How many trees a forest has.", int, 500, least=1, most=10_000)]
 
 
-def _centroids_in_words(recipe: "Recipe") -> str:
+def _centroids_in_words(recipe: Recipe) -> str:
     amount = recipe["shrinkage"]
     return f"nearest shrunken centroids (threshold {'by inner cross-validation' if amount is None else f'{amount:g}'})"
 
 
-def _svm_in_words(template: str, recipe: "Recipe") -> str:
+def _svm_in_words(template: str, recipe: Recipe) -> str:
     kernel = {"poly": f"degree-{recipe['degree']} polynomial", "gaussian": "Gaussian"}.get(recipe["kernel"], "linear")
     settings = "C by inner cross-validation" if recipe["C"] == "cv" else f"C = {recipe['C']:g}"
     settings += ", balanced class weights" * (recipe.class_weight == "balanced")

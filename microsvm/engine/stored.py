@@ -1,15 +1,12 @@
 """The types that a model file may hold."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 STORED_TYPES: dict[str, type] = {}
 TAGS: dict[type, str] = {}
 
-T = TypeVar("T")
 
-
-def stored(tag: str) -> Callable[[type[T]], type[T]]:
+def stored[T](tag: str) -> Callable[[type[T]], type[T]]:
     """Let a dataclass be part of a model file. The tag and the names of its fields are then part of the format."""
 
     def register(cls: type[T]) -> type[T]:

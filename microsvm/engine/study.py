@@ -26,7 +26,7 @@ class Genes:
     symbols: tuple[str, ...] = ()  # none, or one for each gene, which is empty where it is not known
 
     @classmethod
-    def of(cls, ids: Sequence[str], descriptions: Sequence[str] = ()) -> "Genes":
+    def of(cls, ids: Sequence[str], descriptions: Sequence[str] = ()) -> Genes:
         anchors = [""] * len(ids)
         for rows in repeated_rows(ids).values():
             digest = hashlib.sha256(repr([list(ids[max(0, row - 1) : row + 2]) for row in rows]).encode()).hexdigest()
@@ -44,7 +44,7 @@ class Genes:
         pairs = zip(self.symbols or self.ids, self.ids, strict=True)
         return [f"{symbol} ({gene})" if symbol and times[symbol] > 1 else symbol or gene for symbol, gene in pairs]
 
-    def take(self, rows: Ints) -> "Genes":
+    def take(self, rows: Ints) -> Genes:
         places = rows.tolist()
         return Genes(*(tuple([part[row] for row in places]) if part else () for part in vars(self).values()))
 
@@ -69,14 +69,14 @@ class Samples:
     positions: Ints  # sorting by these gives the order of the input
 
     @classmethod
-    def of(cls, names: list[str], annotations: dict[str, list[str]] | None = None) -> "Samples":
+    def of(cls, names: list[str], annotations: dict[str, list[str]] | None = None) -> Samples:
         each = np.arange(len(names))
         return cls(names, annotations or {}, np.full(len(names), -1), each, each)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def take(self, columns: Ints) -> "Samples":
+    def take(self, columns: Ints) -> Samples:
         places = columns.tolist()
         return Samples(
             [self.names[place] for place in places],
@@ -133,16 +133,16 @@ class Study:
     def label_names(self) -> list[str]:
         return [self.classes[label] if label >= 0 else "" for label in self.labels.tolist()]
 
-    def with_genes(self, rows: Ints, values: Floats | None = None) -> "Study":
+    def with_genes(self, rows: Ints, values: Floats | None = None) -> Study:
         """Only these rows, with new `values` for them if any are given."""
         return replace(self, values=self.values[rows] if values is None else values, genes=self.genes.take(rows))
 
-    def with_samples(self, columns: Ints) -> "Study":
+    def with_samples(self, columns: Ints) -> Study:
         if np.array_equal(columns, np.arange(len(self.samples))):
             return self
         return replace(self, values=self.values[:, columns], samples=self.samples.take(columns))
 
-    def with_layout(self, **facts: Any) -> "Study":
+    def with_layout(self, **facts: Any) -> Study:
         """Recording more about how the matrix was read. Lists add to those that are there."""
         first, *others = self.origins
         facts = {
@@ -150,20 +150,20 @@ class Study:
         }
         return replace(self, origins=(replace(first, layout={**first.layout, **facts}), *others))
 
-    def labelled(self, labels: Sequence[str]) -> "Study":
+    def labelled(self, labels: Sequence[str]) -> Study:
         """ "" is no class. The last class is the positive one."""
         classes = tuple(sorted(set(labels) - {""}))
         numbers = {name: number for number, name in enumerate(classes)}
         samples = replace(self.samples, labels=np.array([numbers.get(label, -1) for label in labels]))
         return replace(self, samples=samples, classes=classes, positive=len(classes) - 1)
 
-    def with_patients(self, *partitions: Ints) -> "Study":
+    def with_patients(self, *partitions: Ints) -> Study:
         """Also joining the samples that share a number in any of these."""
         return replace(
             self, samples=replace(self.samples, patients=join_partitions(self.samples.patients, *partitions))
         )
 
-    def arranged(self) -> "Study":
+    def arranged(self) -> Study:
         """With genes in order of id, and samples in an order that follows from their values, never their names.
 
         No result then depends on how a file was laid out.
@@ -185,7 +185,7 @@ class Study:
         in_threads(reorder, parts)
         return replace(self, values=by_sample.T, genes=self.genes.take(gene_rows), samples=self.samples.take(order))
 
-    def with_copies_joined(self, *, near: bool = True) -> "Study":
+    def with_copies_joined(self, *, near: bool = True) -> Study:
         copies = exact_copies(self.values)
         return self.with_patients(copies, near_copies(self.values, self.labels) if near else copies)
 

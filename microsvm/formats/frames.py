@@ -47,7 +47,7 @@ def row_counter(given: Any) -> list[str]:
     return cells_of(given.index) if isinstance(getattr(given, "index", None), pandas.RangeIndex) else []
 
 
-def to_frame(table: Mapping[str, Any]) -> "pandas.DataFrame":
+def to_frame(table: Mapping[str, Any]) -> pandas.DataFrame:
     import pandas
 
     return pandas.DataFrame(dict(table)).infer_objects()

@@ -22,7 +22,7 @@ ZIP_MAGIC = b"PK\x03\x04"
 class _Meter(io.RawIOBase):
     """Counts the bytes that pass, and gives whole reads even from a slow pipe."""
 
-    def __init__(self, stream: IO[bytes], packed: "_Meter | None" = None) -> None:
+    def __init__(self, stream: IO[bytes], packed: _Meter | None = None) -> None:
         self.stream = stream
         self.packed = packed
         self.size = 0

@@ -52,7 +52,7 @@ class Panel:
 
     title: str
     caption: str
-    draw: Callable[["Figure"], Table]
+    draw: Callable[[Figure], Table]
 
     @property
     def name(self) -> str:

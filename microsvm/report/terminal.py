@@ -18,7 +18,7 @@ LOG_WIDTH = 400
 SECONDS_BEFORE_BAR = 0.5
 
 
-def _console(*, plain: bool = False) -> "Console":
+def _console(*, plain: bool = False) -> Console:
     from rich.console import Console
 
     if not plain and sys.stderr.isatty():
@@ -55,7 +55,7 @@ def show(blocks: Sequence[Block]) -> None:
         sys.stderr.write(as_text(blocks, _console()))
 
 
-def as_text(blocks: Sequence[Block], console: "Console | None" = None) -> str:
+def as_text(blocks: Sequence[Block], console: Console | None = None) -> str:
     from rich.table import Table
 
     console = console or _console(plain=True)

@@ -19,13 +19,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from microsvm.errors import WorkerDied
 from microsvm.runtime.parcels import answer_to, read_parcel, result_in, write_parcel
 from microsvm.runtime.threads import start_blas_single
-
-Result = TypeVar("Result")
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 TICKET_BYTES = 4
@@ -37,7 +35,7 @@ def can_fork() -> bool:
     return sys.platform == "linux"
 
 
-def on_processes(task: Callable[[int], Result], count: int, processes: int) -> Iterator[Result]:
+def on_processes[Result](task: Callable[[int], Result], count: int, processes: int) -> Iterator[Result]:
     """`task(0)` to `task(count - 1)`, in order.
 
     A spawned worker takes a second or more to start. So this process then counts as one of the `processes`, and a

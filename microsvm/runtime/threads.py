@@ -8,10 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 # A new thread starts with the default, so work that is already on one starts no more.
 THREADS: ContextVar[int] = ContextVar("threads", default=1)
@@ -22,7 +19,7 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For blocks of array work that release the interpreter lock."""
     if THREADS.get() == 1 or len(items) < 2:
         return [function(item) for item in items]
@@ -30,7 +27,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         return list(pool.map(function, items))
 
 
-def pipelined(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def pipelined[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, but a second thread works on one item, in order, while this one makes the next."""
     if THREADS.get() == 1:
         yield from map(function, items)

@@ -10,14 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from microsvm.runtime.processes import can_fork, on_processes
 from microsvm.runtime.threads import THREADS, blocks
-
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # (label, total) -> a context that gives the function to call after each piece
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -53,7 +49,7 @@ class Workers:
         self.client = client
         self.progress = progress
 
-    def map(
+    def map[Shared, Item, Result](
         self,
         function: Callable[[Shared, Item], Result],
         shared: Shared,

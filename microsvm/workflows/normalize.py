@@ -36,7 +36,7 @@ class Matrix(Result):
         self._study, self._kind = study, kind
 
     @cached_property
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         import pandas
 
         genes = pandas.Index(self._study.genes.ids, name="gene")

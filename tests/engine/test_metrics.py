@@ -26,7 +26,9 @@ def test_estimates_equal_scikit_learns(classes):
         np.mean([metrics.roc_auc_score(truth == c, by_class[:, c]) for c in range(classes)])
     )
     for label, row in enumerate(rows):
-        precision, recall, _, _ = metrics.precision_recall_fscore_support(truth == label, predicted == label)
+        precision, recall, _, _ = metrics.precision_recall_fscore_support(
+            truth == label, predicted == label, average=None
+        )
         assert [row[key] for key in ("npv", "ppv", "specificity", "sensitivity")] == pytest.approx(
             [*precision, *recall]
         )

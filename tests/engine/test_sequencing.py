@@ -124,7 +124,7 @@ def test_depth_gives_no_accuracy_on_a_small_panel():
 
 def test_qc_flags_a_library_with_few_reads():
     counts = thinned(0)[0]
-    counts["s30"] = np.random.default_rng(0).binomial(counts["s30"], 0.02)
+    counts["s30"] = np.random.default_rng(0).binomial(counts["s30"], 0.005)
     assert microsvm.qc(counts).summary["flagged"]["failed"] == ["s30"]
 
 

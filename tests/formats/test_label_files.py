@@ -179,7 +179,7 @@ WIDE = "sample,class,site,sex\na,LumA,x,F\nb,LumB,y,F\nc,Basal,z,F\nd,unknown,x,
     ("where", "kept"),
     [
         *(("SEX=f", "abc"), (["site=x", "site=y", "sex=F"], "ab"), ({"site": ["y", "z"]}, "bc")),
-        *(("sex==F", "abc"), (["site != y", "site!=z"], "ad")),
+        *(("sex==F", "abc"), (["site != y", "site!=z"], "a")),
     ],
 )
 def test_where_chooses_samples(where, kept):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import threadpoolctl
-from helpers import GOLUB, SAMPLES, run
+from helpers import GOLUB, SAMPLES, frames, make_data, run
 
 import microsvm
 from microsvm.runtime.threads import THREADS

@@ -80,11 +80,11 @@ class Classifier:
     def has_converged(self) -> bool:
         return all(part.has_converged() for part in self._parts().values())
 
-    def for_saving(self, training: Training) -> "Classifier":
+    def for_saving(self, training: Training) -> Classifier:
         """An equal classifier in the form that suits a model file."""
         return replace(self, **{name: part.for_saving(training) for name, part in self._parts().items()})  # type: ignore[type-var]
 
-    def _parts(self) -> dict[str, "Classifier"]:
+    def _parts(self) -> dict[str, Classifier]:
         return {name: part for name, part in vars(self).items() if isinstance(part, Classifier)}
 
 

@@ -22,7 +22,7 @@ class _Centroids(NamedTuple):
     log_priors: Floats
 
     @classmethod
-    def of(cls, sizes: Floats, sums: Floats, squares: Floats, recipe: Recipe) -> "_Centroids":
+    def of(cls, sizes: Floats, sums: Floats, squares: Floats, recipe: Recipe) -> _Centroids:
         total, counts = sizes.sum(), sizes[:, None]
         centre, means = sums.sum(axis=0) / total, sums / counts
         spread = np.sqrt(np.maximum(squares - (sums * means).sum(axis=0), 0) / max(total - len(sizes), 1))
@@ -73,7 +73,7 @@ def fit(training: Training, recipe: Recipe) -> Discriminant:
             @ costs[outside]
             for fold, (_, outside) in zip(inner, splits, strict=True)
         )
-        amount = amounts[::-1][np.round(errors, 9)[::-1].argmin()]  # of equals, the one with the fewest genes
+        amount = amounts[::-1][np.atleast_1d(errors).round(9)[::-1].argmin()]  # of equals, that with the fewest genes
     offsets = whole.shrunk(amount)
     # Scores of different folds are pooled, so the classes' own means set the unit, and not the shrunken ones.
     reach = offsets @ (whole.scores * whole.errors).T

@@ -26,7 +26,7 @@ class DecisionTrees(Classifier):
     roots: Ints | None = None  # by default, the first node alone
 
     @classmethod
-    def of(cls, trees: Sequence[Any], shares: Sequence[Floats]) -> "DecisionTrees":
+    def of(cls, trees: Sequence[Any], shares: Sequence[Floats]) -> DecisionTrees:
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         gene, threshold, below, above = (
             np.concatenate([getattr(tree, name) for tree in trees])

@@ -27,7 +27,7 @@ class Discriminant(Classifier):
     biases: Floats
 
     @classmethod
-    def of(cls, centre: Floats, offsets: Floats, weights: Floats, log_priors: Floats | float = 0) -> "Discriminant":
+    def of(cls, centre: Floats, offsets: Floats, weights: Floats, log_priors: Floats | float = 0) -> Discriminant:
         """From the classes' `offsets` from the centre, and those over the covariance; both are classes x genes.
 
         On average, a class's mean then leads its nearest rival by 2.
@@ -38,7 +38,7 @@ class Discriminant(Classifier):
         return cls.in_units(centre, weights, biases, np.sort(squares, axis=1)[:, 1].mean() / 4 + 1e-12)
 
     @classmethod
-    def in_units(cls, centre: Floats, weights: Floats, biases: Floats, unit: float) -> "Discriminant":
+    def in_units(cls, centre: Floats, weights: Floats, biases: Floats, unit: float) -> Discriminant:
         """From each class's log odds."""
         if len(weights) == 2:
             return cls(centre, (weights[1] - weights[0])[:, None] / (2 * unit), np.diff(biases) / (2 * unit))

@@ -54,7 +54,7 @@ class Node:
     own: Ints  # the samples that are routed here
     members: Ints  # those and the ones that it borrowed: the overlap
     router: Router | ClusterRouter | None = None
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
     svm: Svm | None = None
     defers: bool = False  # to the root's SVM
     is_pure: bool = False  # its own samples are of one class
@@ -68,16 +68,16 @@ class Node:
     def depth(self) -> int:
         return self.name.count("/")
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()
 
     @property
-    def ends(self) -> list["Node"]:
+    def ends(self) -> list[Node]:
         return [node for node in self.walk() if not node.children]
 
-    def grafted(self, branches: dict[str, "Node"]) -> "Node":
+    def grafted(self, branches: dict[str, Node]) -> Node:
         """With these in the place of the nodes of their names."""
         children = tuple(child.grafted(branches) for child in self.children)
         return branches.get(self.name) or replace(self, children=children)

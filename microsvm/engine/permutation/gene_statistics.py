@@ -70,7 +70,7 @@ class MomentStatistic(Statistic):
     # For each contrast, the class's spread over the rest's, where shuffles must heed it.
     spreads: Mapping[int, float] = field(default_factory=dict)
 
-    def for_testing(self) -> "MomentStatistic":
+    def for_testing(self) -> MomentStatistic:
         """Plain shuffles test whether classes are alike in every way. This tests their means alone."""
         some = self.rows(slice(None, None, len(self.values) // 4000 + 1))
         spreads = {c: ratio for c in self.classes if (ratio := _uneven_spread(some, self.labels == c)) != 1}

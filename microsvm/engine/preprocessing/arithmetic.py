@@ -30,11 +30,11 @@ class Clip(Step):
     ceiling: float
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "Clip":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> Clip:
         return cls(recipe["floor"], recipe["ceiling"])
 
     @classmethod
-    def check(cls, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+    def check(cls, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
         floor = recipe["floor"]
         if floor >= recipe["ceiling"]:
             raise UsageError(f"--floor ({floor:g}) must be a number below --ceiling ({recipe['ceiling']:g})")
@@ -91,7 +91,7 @@ class Filter(Step):
 @dataclass(frozen=True)
 class Log2(Step):
     @classmethod
-    def check(cls, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+    def check(cls, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
         if not before and (bad := study.values <= 0).any():
             gene, sample = divmod(int(bad.argmax()), bad.shape[1])
             raise DataError(
@@ -122,11 +122,11 @@ class GeneZ(Step):
     inverse_sd: Floats
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe | None = None) -> "GeneZ":
+    def fit(cls, lesson: Lesson, recipe: Recipe | None = None) -> GeneZ:
         return cls.of(observed_moments(lesson.values, lesson.samples))
 
     @classmethod
-    def of(cls, moments: Moments) -> "GeneZ":
+    def of(cls, moments: Moments) -> GeneZ:
         sd = np.sqrt(moments.variance)
         return cls(moments.mean, np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0))
 
@@ -135,7 +135,7 @@ class GeneZ(Step):
         result *= self.inverse_sd[:, None]
         return result
 
-    def for_genes(self, genes: Ints) -> "GeneZ":
+    def for_genes(self, genes: Ints) -> GeneZ:
         return GeneZ(self.mean[genes], self.inverse_sd[genes])
 
 

@@ -39,7 +39,7 @@ class Levelling(Step):
     ceiling: float = UNLIMITED
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "Levelling":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> Levelling:
         return _fit(lesson.values, lesson.samples, lesson.labels)
 
     def apply(self, values: Floats) -> Floats:

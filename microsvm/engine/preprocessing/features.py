@@ -66,13 +66,13 @@ class FeatureCache:
         if self._gaps or self._standardises:
             self._base.remember_overall()
 
-    def for_training(self, training: Ints, labels: Ints) -> "FeatureCache":
+    def for_training(self, training: Ints, labels: Ints) -> FeatureCache:
         """The cache that folds share which fit the next step alike; this one, if that step has no few forms."""
         if (step := self._form_of(training, labels)) is None:
             return self
         return self._for_step(step).for_training(training, labels)
 
-    def _for_step(self, step: Step) -> "FeatureCache":
+    def _for_step(self, step: Step) -> FeatureCache:
         if step not in self._forms:
             for stale in list(self._forms)[1:-1]:  # the first is the commonest
                 del self._forms[stale]
@@ -86,7 +86,7 @@ class FeatureCache:
             return None
         return kind.fit(Lesson(self._base.values, training, labels, self._memo), self._recipe)
 
-    def sharing(self, samples: Ints, labels: Ints, trainings: Sequence[Ints]) -> tuple["FeatureCache", Mask]:
+    def sharing(self, samples: Ints, labels: Ints, trainings: Sequence[Ints]) -> tuple[FeatureCache, Mask]:
         """The cache for a fit on `samples`, and which `trainings`, given as places in them, have that one too."""
         if (step := self._form_of(samples, labels)) is None:
             return self, np.ones(len(trainings), dtype=bool)
@@ -231,7 +231,7 @@ class Training:
     def distances(self) -> Floats:
         return submatrix(self.features.distances, self.samples, self.samples)
 
-    def problems(self, scheme: str) -> list["Training"]:
+    def problems(self, scheme: str) -> list[Training]:
         """The two-class problems."""
         return [
             Training(self.features, self.samples[members], positive.astype(np.intp), self.groups[members])

@@ -46,7 +46,7 @@ class PlacedRank(Step):
     usual: Floats
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "PlacedRank":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> PlacedRank:
         ranks = lesson.once("ranks", lambda: Rank().apply(lesson.values))
         return cls(np.nan_to_num(observed_moments(ranks, lesson.samples).mean))
 
@@ -73,7 +73,7 @@ class Quantile(Step):
     reference: Floats
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "Quantile":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> Quantile:
         values, size = lesson.values, lesson.values.shape[1]
         others = np.flatnonzero(np.bincount(lesson.samples, minlength=size) == 0)
         if lesson.memo is not None and len(others) < size / 4:

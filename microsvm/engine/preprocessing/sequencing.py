@@ -48,10 +48,10 @@ class Depths(NamedTuple):
     faint: Floats  # the share of genes under FEWEST_READS
 
     @classmethod
-    def of(cls, lesson: Lesson, scale: Scale) -> "Depths":
+    def of(cls, lesson: Lesson, scale: Scale) -> Depths:
         def measure(part: Floats) -> Floats:
             amounts = linear(part, scale)
-            read = np.ones(part.shape[1])
+            read: Floats = np.ones(part.shape[1])
             if scale.kind != "counts":
                 # The smallest values are one read of a long gene, or the limit of detection.
                 ordered = np.sort(np.where(amounts > 0, amounts, np.inf), axis=0)
@@ -77,7 +77,7 @@ class FlooredRank(Step):
     gaps_are_low: bool
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "FlooredRank":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> FlooredRank:
         depths = Depths.of(lesson, recipe.scale)
         share = math.ceil(100 * depths.faint[depths.sound(lesson.samples)].max()) / 100
         return cls(min(max(share, 0.001), 0.95), recipe.scale.gaps_are_low)
@@ -98,7 +98,7 @@ class Expressed(Step):
     keeps_scale = True
 
     @classmethod
-    def check(cls, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+    def check(cls, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
         _require_amounts("expressed", study, before, recipe)
 
     @classmethod
@@ -134,11 +134,11 @@ class LogCpm(Step):
     prior: float  # as a share of the reads
 
     @classmethod
-    def check(cls, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+    def check(cls, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
         _require_amounts("logcpm", study, before, recipe)
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "LogCpm":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> LogCpm:
         depths, samples = Depths.of(lesson, recipe.scale), lesson.samples
         amounts = np.nan_to_num(linear(lesson.values.take(samples, axis=1), recipe.scale))
         totals = depths.total[samples] + 1e-300
@@ -187,7 +187,7 @@ def _is_central(values: Floats, trim: float) -> Mask:
     return central
 
 
-def _require_amounts(step: str, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+def _require_amounts(step: str, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
     is_plain_log = recipe.scale.kind == "logarithms" and not recipe.scale.gaps_are_low
     if (
         is_plain_log

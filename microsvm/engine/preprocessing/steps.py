@@ -36,18 +36,18 @@ class Step:
     has_few_forms: ClassVar[bool] = False  # most folds fit an equal step, and can share its result
 
     @classmethod
-    def fit(cls, lesson: Lesson, recipe: Recipe) -> "Step":
+    def fit(cls, lesson: Lesson, recipe: Recipe) -> Step:
         """Only a step that is declared to need training may read the lesson."""
         return cls()
 
     @classmethod
-    def check(cls, study: "Study", before: Sequence[Method], recipe: Recipe) -> None:
+    def check(cls, study: Study, before: Sequence[Method], recipe: Recipe) -> None:
         """Refuse values that make no sense for this step, which comes after those `before`."""
 
     def apply(self, values: Floats) -> Floats:
         raise NotImplementedError
 
-    def for_genes(self, genes: Ints) -> "Step":
+    def for_genes(self, genes: Ints) -> Step:
         """The same for only these genes. A step that needs the whole array is never asked."""
         return self
 
@@ -61,7 +61,7 @@ class Keep(Step):
         return values[self.genes]
 
 
-def check_steps(study: "Study", recipe: Recipe) -> None:
+def check_steps(study: Study, recipe: Recipe) -> None:
     methods = [STEPS[name] for name in recipe.steps]
     if recipe.scale.kind == "mixed" and not (methods and Needs.ONLY_ORDER in methods[0].needs):
         raise DataError("some of the files are logged and some are not. Start --normalize with rank, or leave it out.")

@@ -60,13 +60,13 @@ class Features:
         """Each gene less its mean over all the samples, in single precision. No SVM's weights depend on the origin."""
         return np.subtract(self.values, self.totals.mean[:, None], out=np.empty(self.shape, dtype=np.float32))
 
-    def keep(self, rows: Ints) -> "Features":
+    def keep(self, rows: Ints) -> Features:
         if len(rows) == len(self.genes):
             return self
         filled = None if self.filled is None else self.filled[rows]
         return Features(self.rows(rows), [*self.steps, Keep(rows)], self.genes[rows], filled)
 
-    def widened(self, gene_count: int) -> "Features":
+    def widened(self, gene_count: int) -> Features:
         """With a row for each of the study's genes: 0 for one that was left out."""
         if len(self.genes) == gene_count:
             return self
@@ -78,7 +78,7 @@ class Features:
         """Genes x batches, where those were taken from the values."""
         return None
 
-    def adjusting(self, plain: "Features") -> "Features":
+    def adjusting(self, plain: Features) -> Features:
         """Other genes of these samples, with the batches taken out as they are here."""
         return plain
 

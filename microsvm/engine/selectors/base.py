@@ -17,10 +17,10 @@ class Ranking:
     from_both_ends: bool = False
     converged: bool = True
 
-    def top(self, count: int) -> "Ranking":
+    def top(self, count: int) -> Ranking:
         return replace(self, genes=self.genes[:count], scores=self.scores[:count])
 
-    def for_display(self) -> "Ranking":
+    def for_display(self) -> Ranking:
         if not self.from_both_ends:
             return self
         order = np.lexsort((self.genes, -np.abs(self.scores)))

@@ -46,7 +46,7 @@ class BoundSolver:
     def converged(self) -> bool:
         return self._svms.converged and self._spheres.converged
 
-    def bound(self, values: "Floats | _ScaledGenes", distances: Floats, kernel: Kernel) -> Bound:
+    def bound(self, values: Floats | _ScaledGenes, distances: Floats, kernel: Kernel) -> Bound:
         """The bound for the genes as they are scaled in `values`."""
         matrix = kernel(distances) + self._softness
         coefficients, sphere = self._svms.solve(matrix), self._spheres.solve(matrix)
@@ -85,7 +85,7 @@ class _ScaledGenes:
         block *= self.scales[part, None]
         return block
 
-    def whole_if_small(self) -> "Floats | _ScaledGenes":
+    def whole_if_small(self) -> Floats | _ScaledGenes:
         if len(self) * len(self.training.samples) > MOST_CELLS_COPIED:
             return self
         whole = np.empty((len(self), len(self.training.samples)))

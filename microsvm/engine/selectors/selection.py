@@ -38,7 +38,7 @@ class Selection:
     def converged(self) -> bool:
         return all(ranking.converged for ranking in self.rankings)
 
-    def top(self, count: int) -> "Selection":
+    def top(self, count: int) -> Selection:
         return Selection([ranking.top(count) for ranking in self.rankings])
 
 

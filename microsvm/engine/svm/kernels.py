@@ -74,7 +74,7 @@ class Kernel:
     width: float  # 2 sigma^2, after scaling
 
     @classmethod
-    def fit(cls, distances: Floats, recipe: Recipe) -> "Kernel":
+    def fit(cls, distances: Floats, recipe: Recipe) -> Kernel:
         means = distances.mean(axis=1)
         spread = float(means.mean()) / 2
         scale = spread or 1.0

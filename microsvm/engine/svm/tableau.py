@@ -145,7 +145,7 @@ class Tableau:
             output -= self._response(offsets * self._free) + offsets * ~self._free
         limit *= inside
         low, high = np.minimum(limit, 0), np.maximum(limit, 0)
-        free, leeway = self._free & inside, TOLERANCE * min(1, costs.min())
+        free, leeway = self._free & inside, TOLERANCE * min(1, float(costs.min()))
         now = np.clip(np.where(self._bounded, 2 * self._signs * costs.max(), self._start), low, high)
         slack = np.tile(self._slack, (len(limit), 1))
         result = Refits(now.copy(), slack + self._signs, free.copy(), np.zeros(len(limit), dtype=bool))

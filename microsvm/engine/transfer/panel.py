@@ -24,7 +24,7 @@ class PanelFit:
     separation: Separation
 
     @classmethod
-    def of(cls, training: Training, held_out: Scores) -> "PanelFit":
+    def of(cls, training: Training, held_out: Scores) -> PanelFit:
         return cls(ClassSummary.of(training), Separation.of(held_out.by_class, training.labels))
 
     def shifted(self, scores: Scores) -> Scores:

@@ -31,12 +31,12 @@ class ClassSummary:
     variance: Floats  # within the classes
 
     @classmethod
-    def of(cls, training: Training) -> "ClassSummary":
+    def of(cls, training: Training) -> ClassSummary:
         parts = [training.class_moments(label) for label in range(training.class_count)]
         variance = sum(part.squares for part in parts) / max(len(training.samples) - len(parts), 1)
         return cls(np.bincount(training.labels), np.array([part.mean for part in parts]), np.asarray(variance))
 
-    def take(self, genes: Ints) -> "ClassSummary":
+    def take(self, genes: Ints) -> ClassSummary:
         return replace(self, means=self.means[:, genes], variance=self.variance[genes])
 
     def distances(self, values: Floats, cushion: float) -> Floats:

@@ -151,5 +151,5 @@ def _tissue_likeness(residuals: Floats, summary: ClassSummary) -> Floats:
     """1 on any platform, and less for a sample that lacks the tissue's own genes: those that are high and vary."""
     profile, variance = summary.profile, summary.total_variance
     own = (profile >= np.quantile(profile, 0.7)) & (variance >= np.quantile(variance, 0.8))
-    level = residuals[own].sum(axis=0) / max(np.count_nonzero(own), 1) / (residuals.std(axis=0) + 1e-300)
+    level = residuals[own].sum(axis=0) / max(int(own.sum()), 1) / (residuals.std(axis=0) + 1e-300)
     return np.clip(1 + 2 * level, 0.3, 1)

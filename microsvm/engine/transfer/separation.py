@@ -18,7 +18,7 @@ class Separation:
     spread: Floats
 
     @classmethod
-    def of(cls, by_class: Floats, labels: Ints) -> "Separation":
+    def of(cls, by_class: Floats, labels: Ints) -> Separation:
         members = labels[:, None] == np.arange(by_class.shape[1])
         means = members.T @ by_class / members.sum(axis=0)[:, None]
         own = means.diagonal()

@@ -24,7 +24,7 @@ class Calls:
     scant: Mask | None = None  # where that is not told by `observed` alone
 
     @classmethod
-    def gather(cls, parts: list[tuple[Ints, "Calls"]], size: int) -> "Calls":
+    def gather(cls, parts: list[tuple[Ints, Calls]], size: int) -> Calls:
         """Join the calls for disjoint sets of places."""
         calibrated, marks = np.empty((size, parts[0][1].calibrated.shape[1])), np.zeros((3, size), dtype=bool)
         for places, calls in parts:
@@ -33,12 +33,12 @@ class Calls:
                 row[places] = False if mark is None else mark
         return cls(Scores.gather([(places, calls.scores) for places, calls in parts], size), calibrated, *marks)
 
-    def among(self, present: Ints, class_count: int) -> "Calls":
+    def among(self, present: Ints, class_count: int) -> Calls:
         calibrated = np.zeros((len(self.calibrated), class_count))
         calibrated[:, present] = self.calibrated
         return replace(self, scores=self.scores.among(present, class_count), calibrated=calibrated)
 
-    def take(self, chosen: Ints) -> "Calls":
+    def take(self, chosen: Ints) -> Calls:
         marks = (None if part is None else part[chosen] for part in (self.outlier, self.in_training, self.scant))
         return Calls(self.scores.take(chosen), self.calibrated[chosen], *marks)
 
@@ -118,11 +118,11 @@ class Outcome:
         marks = self.repeats[0].in_training
         return np.zeros(len(self.truth), dtype=bool) if marks is None else marks
 
-    def take(self, chosen: Ints) -> "Outcome":
+    def take(self, chosen: Ints) -> Outcome:
         repeats = [calls.take(chosen) for calls in self.repeats]
         return replace(self, repeats=repeats, truth=self.truth[chosen], samples=self.samples.take(chosen))
 
-    def without_training(self) -> "Outcome":
+    def without_training(self) -> Outcome:
         """With no truth for the samples that the model learned from, unless no others have one."""
         truth = np.where(self.in_training, -1, self.truth)
         return replace(self, truth=truth) if truth.max() >= 0 else self

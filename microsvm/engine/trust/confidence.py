@@ -27,7 +27,7 @@ class Calibration:
     offsets: Floats
     # With several classes, a sample that suits none can still suit one far better than the others. This tells a
     # class's own scores from those of a best rival, which is what a sample of an unknown class has for its highest.
-    membership: "Calibration | None" = None
+    membership: Calibration | None = None
 
     def __call__(self, scores: Scores) -> Floats:
         probabilities = softmax(self.slope * _evidence(scores) + self.offsets)

@@ -16,7 +16,7 @@ class Confounding:
     counts: Ints  # batches x classes
 
     @classmethod
-    def of(cls, column: str, cells: list[str], labels: Ints) -> "Confounding":
+    def of(cls, column: str, cells: list[str], labels: Ints) -> Confounding:
         """The samples with no batch count as one, so that the figures are of the whole study."""
         is_known = labels >= 0
         names, codes = np.unique(np.array([cell or "(not given)" for cell in cells])[is_known], return_inverse=True)

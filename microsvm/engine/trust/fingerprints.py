@@ -39,7 +39,7 @@ class Fingerprint:
     exact: Ints  # digests of the samples, where there are too few pairs to go by
 
     @classmethod
-    def of(cls, values: Floats, genes: Sequence[str], groups: Ints, names: Sequence[str] = ()) -> "Fingerprint":
+    def of(cls, values: Floats, genes: Sequence[str], groups: Ints, names: Sequence[str] = ()) -> Fingerprint:
         """Genes must be in the standard order."""
         pairs = _telling_pairs(values)
         sketches = _signs(values[pairs[0]], values[pairs[1]])
@@ -104,7 +104,7 @@ class Fingerprint:
         return base64.b64encode(b"".join(part.tobytes() for part in parts), b"._").decode().rstrip("=")
 
     @classmethod
-    def decode(cls, text: str) -> "Fingerprint":
+    def decode(cls, text: str) -> Fingerprint:
         """Raises `ValueError` for a damaged one."""
         data = base64.b64decode(text + "==", b"._")
         pairs, samples, names, exact = np.frombuffer(data, "<u4", 4).tolist()

@@ -23,7 +23,7 @@ class SizeRange:
     high: float
 
     @classmethod
-    def of(cls, values: Floats) -> "SizeRange":
+    def of(cls, values: Floats) -> SizeRange:
         sizes = large_values(values)
         return cls(float(sizes.min()), float(sizes.max()))
 
@@ -58,7 +58,7 @@ class Level:
     high: float
 
     @classmethod
-    def fit(cls, values: Floats, labels: Ints) -> "Level | None":
+    def fit(cls, values: Floats, labels: Ints) -> Level | None:
         if len(labels) < FEWEST_SAMPLES:
             return None
         roots = np.sqrt(np.abs(values))

@@ -24,7 +24,7 @@ class Envelope:
     """
 
     # Only in an envelope of markers: the plain one on the same values, which measures the array's noise.
-    noise: "Envelope | None"
+    noise: Envelope | None
     mean: Floats
     variance: Floats
     # Added to every variance, so that a gene that hardly varied in training cannot decide alone.
@@ -32,7 +32,7 @@ class Envelope:
     limit: float
 
     @classmethod
-    def fit(cls, values: Floats, labels: Ints, *, markers: bool) -> "Envelope | None":
+    def fit(cls, values: Floats, labels: Ints, *, markers: bool) -> Envelope | None:
         size = len(labels)
         if size < FEWEST_SAMPLES:
             return None

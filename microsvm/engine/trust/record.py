@@ -17,7 +17,7 @@ class HeldOut:
     labels: Ints
 
     @classmethod
-    def of(cls, by_class: Floats, labels: Ints) -> "HeldOut":
+    def of(cls, by_class: Floats, labels: Ints) -> HeldOut:
         order = np.lexsort((by_class[:, 0], labels))
         return cls(by_class[order], labels[order])
 

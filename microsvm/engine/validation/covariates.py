@@ -30,7 +30,7 @@ class Covariates:
     marks: Floats  # samples x categories, where a gap is a category too
 
     @classmethod
-    def of(cls, columns: Sequence[Floats | Ints]) -> "Covariates":
+    def of(cls, columns: Sequence[Floats | Ints]) -> Covariates:
         """Floats are numbers, and integers stand for categories."""
         nothing = np.zeros((len(columns[0]), 0))
         numbers = np.column_stack([nothing, *(column for column in columns if column.dtype.kind == "f")]).astype(float)
@@ -91,7 +91,7 @@ def _logits(design: Floats, labels: Ints, inside: Ints, outside: Ints, recipe: R
 
     weights: Any = "balanced" if recipe.class_weight == "balanced" else None
     design = design - design[inside].mean(axis=0)
-    learner = LogisticRegression(C=1 / PENALTY, class_weight=weights, solver="newton-cg", tol=1e-6)
+    learner = LogisticRegression(alpha=PENALTY, class_weight=weights, solver="newton-cg", tol=1e-6)
     decisions = learner.fit(design[inside], labels[inside]).decision_function(design[outside])
     logits = np.full((len(outside), int(labels.max()) + 1), -30.0)
     logits[:, learner.classes_] = np.outer(decisions, [-0.5, 0.5]) if decisions.ndim == 1 else decisions

@@ -33,7 +33,7 @@ class FitRecord:
     converged: bool
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "FitRecord":
+    def of(cls, fitted: Fitted) -> FitRecord:
         genes = fitted.training.features.genes if fitted.recipe.chooses_genes else None
         selection = fitted.selection or Selection([])
         return cls(fitted.recipe, genes, selection.crossing, selection.converged and fitted.classifier.has_converged())

@@ -45,7 +45,7 @@ def estimates(outcome: Outcome) -> dict[str, Any]:
         for label, name in enumerate(outcome.classes)
     }
     present = np.unique(truth)
-    recalls = np.array([by_class[outcome.classes[label]]["sensitivity"] for label in present])
+    recalls = np.array([by_class[outcome.classes[label]]["sensitivity"] for label in present.tolist()])
     sizes = np.array([patients_in(patients[truth == label]) for label in present]) / _inflation(outcome)
     area = _mean_auc(outcome, known, outcome.comparable)
     return {

@@ -33,7 +33,7 @@ def read_matrices(paths: Sequence[Any], expected: Sequence[Expected]) -> list[St
     first = read_expression(paths[0], expected[0])
     if len(paths) > 1 and len(first.samples) == 1 and all(map(is_path, paths)):
         return [read_sample_files([os.fspath(path) for path in paths], first, expected[0])]
-    matrices = [first, *map(read_expression, paths[1:], expected[1:])]
+    matrices = [first, *map(read_expression, paths[1:], expected[1:], strict=True)]
     names = first.samples.names
     if len(paths) > len(names) and all(matrix.samples.names == names for matrix in matrices):
         raise PlacedError(

@@ -104,7 +104,7 @@ class _Template:
     rows: Ints  # those that are genes
 
     @classmethod
-    def of(cls, path: str, first: Study) -> "_Template | None":
+    def of(cls, path: str, first: Study) -> _Template | None:
         origin = first.origins[0]
         if "first_row" not in origin.layout or not os.path.isfile(path) or not (parsed := _parse(path, origin.layout)):
             return None
@@ -153,6 +153,6 @@ def _parse(path: str, layout: Mapping[str, Any]) -> tuple[list[str], Any, Floats
                 column_types={ids: pyarrow.string(), values: pyarrow.float64()}, include_columns=[ids, values]
             ),
         )
-    except (pyarrow.ArrowInvalid, pyarrow.ArrowKeyError):
+    except pyarrow.ArrowInvalid, pyarrow.ArrowKeyError:
         return None
     return header, table[ids], column_values(table.select([values])), checksum

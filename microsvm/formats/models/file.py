@@ -75,7 +75,7 @@ def model_from(source: Source) -> LockedModel:
                 raise ValueError("unknown format")
 
             saved: LockedModel = _build(migrate(_decode(document["content"], archive), version))
-    except (_Newer, MemoryError):
+    except _Newer, MemoryError:
         raise
     except Exception as error:  # whatever broke, the cause and the remedy are the same
         raise _damaged(error) from error

@@ -32,7 +32,7 @@ class Lines:
         self._rest = _filled_lines(texts)
         self._ahead: deque[Line] = deque()
 
-    def __iter__(self) -> "Lines":
+    def __iter__(self) -> Lines:
         return self
 
     def __next__(self) -> Line:
@@ -55,7 +55,7 @@ class Lines:
             size += len(line.text)
         return list(self._ahead)[:count]
 
-    def changed(self, change: Callable[[str], str]) -> "Lines":
+    def changed(self, change: Callable[[str], str]) -> Lines:
         result = Lines((), **self.about)
         result._rest = (Line(line.number, change(line.text)) for line in self)
         return result

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from microsvm.engine.arrays import Floats
 from microsvm.engine.trust.calls import Outcome
 from microsvm.engine.validation.metrics import accuracy_interval, auc
 from microsvm.report.figures.canvas import (
@@ -28,7 +29,7 @@ MOST_NAMED = 45  # samples
 MOST_ROWS = 40  # classes
 
 
-def scores(outcome: Outcome, figure: "Figure") -> Table:
+def scores(outcome: Outcome, figure: Figure) -> Table:
     """The chapter's Figure 9.6. With more than two classes, each gets a row."""
     samples, order = outcome.samples.names, outcome.order
     has_truth = bool((outcome.truth >= 0).any())
@@ -110,10 +111,10 @@ def scores(outcome: Outcome, figure: "Figure") -> Table:
     }
 
 
-def roc(outcome: Outcome, figure: "Figure") -> Table:
+def roc(outcome: Outcome, figure: Figure) -> Table:
     known, parts = outcome.truth >= 0, []
     truth = np.tile(outcome.truth[known], len(outcome.repeats))
-    by_class = np.concatenate([calls.scores.by_class[known] for calls in outcome.repeats])
+    by_class: Floats = np.concatenate([calls.scores.by_class[known] for calls in outcome.repeats])
     labels = [outcome.positive] if by_class.shape[1] == 2 else range(by_class.shape[1])
     areas = {label: area for label in labels if (area := auc(by_class[:, label], truth == label)) is not None}
     areas = dict(sorted(areas.items(), key=lambda item: item[1])[:MOST_PANELS])
@@ -134,7 +135,7 @@ def roc(outcome: Outcome, figure: "Figure") -> Table:
     return stacked(parts)
 
 
-def confusion(matrix: dict[str, Any], figure: "Figure") -> Table:
+def confusion(matrix: dict[str, Any], figure: Figure) -> Table:
     names, counts = shorten_all(matrix["classes"], 22), np.array(matrix["counts"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(max(3.4, 0.4 * len(names) + 0.6), 10) + 0.075 * max(map(len, names))
@@ -144,7 +145,7 @@ def confusion(matrix: dict[str, Any], figure: "Figure") -> Table:
         shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest", interpolation_stage="data"
     )
     if len(names) <= MOST_ROWS:
-        for row, column in np.argwhere((counts > 0) | (len(names) <= 5)):
+        for row, column in np.argwhere((counts > 0) | (len(names) <= 5)).tolist():
             axes.text(
                 column,
                 row,
@@ -161,7 +162,7 @@ def confusion(matrix: dict[str, Any], figure: "Figure") -> Table:
     return {"truth": matrix["classes"]} | {f"predicted_{name}": column for name, column in columns}
 
 
-def calibration(outcome: Outcome, figure: "Figure") -> Table:
+def calibration(outcome: Outcome, figure: Figure) -> Table:
     known, points = outcome.truth >= 0, []
     confidence, correct = outcome.confidence[:, known], outcome.correct[:, known]
     predicted = outcome.predicted[:, known]
@@ -175,7 +176,7 @@ def calibration(outcome: Outcome, figure: "Figure") -> Table:
                 x, y = confidence[inside].mean(), float(correct[inside].mean())
                 interval = accuracy_interval(y, outcome.samples.patients[known][inside.any(axis=0)])
                 axes.plot([x, x], interval, color=BLUE, linewidth=1)
-                points.append((outcome.classes[label], int(inside.sum()), x, y, *interval))
+                points.append((outcome.classes[int(label)], int(inside.sum()), x, y, *interval))
                 axes.scatter(x, y, 12 + 60 * inside.sum() / sizes[label], BLUE, zorder=3, clip_on=False)
         axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         axes.set_title(f"{names[label]}: {sizes[label]:,} calls", fontsize=9)
@@ -185,7 +186,7 @@ def calibration(outcome: Outcome, figure: "Figure") -> Table:
     return dict(zip(headings, zip(*points, strict=True), strict=True))
 
 
-def coverage(outcome: Outcome, figure: "Figure") -> Table:
+def coverage(outcome: Outcome, figure: Figure) -> Table:
     known = outcome.truth >= 0
     correct, called = outcome.correct[:, known].ravel(), outcome.called[:, known].ravel()
     levels, steps = np.unique(-outcome.confidence[:, known].ravel(), return_inverse=True)

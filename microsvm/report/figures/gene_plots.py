@@ -21,7 +21,7 @@ MOST_NAMED = 120  # samples
 MOST_PROBES = 120  # among which a volcano's names are sought
 
 
-def heatmap(study: Study, genes: Ints, tracks: Mapping[str, Sequence[str]], figure: "Figure") -> Table:
+def heatmap(study: Study, genes: Ints, tracks: Mapping[str, Sequence[str]], figure: Figure) -> Table:
     if not len(genes):
         figure.text(0.5, 0.5, "No gene was selected", ha="center")
         return {"gene": []}
@@ -61,7 +61,7 @@ class Volcano(NamedTuple):
     is_marked: Mask
 
 
-def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, figure: "Figure") -> Table:
+def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, figure: Figure) -> Table:
     shown = parts[:MOST_PANELS]
     grid, is_one = panel_grid(figure, len(shown), (6.4, 5)), len(shown) == 1
     for axes, part in zip(grid, shown, strict=True):
@@ -74,7 +74,7 @@ def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, fi
         best = np.flatnonzero(part.is_marked & np.isfinite(part.changes))[:MOST_PROBES]
         named = study.genes.take(part.genes[best])
         first: dict[str, int] = {}
-        for place, symbol, gene in zip(best, named.symbols or named.ids, named.ids, strict=True):
+        for place, symbol, gene in zip(best.tolist(), named.symbols or named.ids, named.ids, strict=True):
             first.setdefault(symbol or gene, place)  # a gene's best probe
         names = list(first)[: 15 if is_one else 6]
         best = np.array([first[name] for name in names], dtype=np.intp)
@@ -92,7 +92,7 @@ def volcano(study: Study, parts: Sequence[Volcano], height: str, marked: str, fi
 
 
 def permutation_curves(
-    classes: Sequence[str], curves: list[list[Floats]], crossings: list[int], statistic: str, figure: "Figure"
+    classes: Sequence[str], curves: list[list[Floats]], crossings: list[int], statistic: str, figure: Figure
 ) -> Table:
     """The chapter's Figure 9.7, for the genes that are higher in each class."""
     grid = panel_grid(figure, min(len(classes), MOST_PANELS))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_MAPPED = 1000
 
 
-def components(quality: Quality, names: list[str], heading: str, column: Floats | list[str], figure: "Figure") -> Table:
+def components(quality: Quality, names: list[str], heading: str, column: Floats | list[str], figure: Figure) -> Table:
     figure.set_size_inches(5.4, 4.6)
     axes, (x, y), size = figure.subplots(), quality.components.T[:2], 34 if len(names) <= 150 else 10
     if isinstance(column, np.ndarray):
@@ -38,7 +38,7 @@ def components(quality: Quality, names: list[str], heading: str, column: Floats 
     return {"sample": names, "pc1": x, "pc2": y, "colour": column}
 
 
-def arrays(quality: Quality, names: list[str], measure: str, sizes: Floats, figure: "Figure") -> Table:
+def arrays(quality: Quality, names: list[str], measure: str, sizes: Floats, figure: Figure) -> Table:
     figure.set_size_inches(5.4, 4.2)
     axes, size = figure.subplots(), 34 if len(names) <= 150 else 10
     axes.scatter(sizes, quality.likeness, size, BLUE, alpha=0.7, linewidths=0)
@@ -55,7 +55,7 @@ def _mark(axes: Any, quality: Quality, names: list[str], x: Floats, y: Floats, s
     name_points(axes, x[places], y[places], [names[place] for place in places])
 
 
-def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequence[str]], figure: "Figure") -> Table:
+def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequence[str]], figure: Figure) -> Table:
     shown = np.flatnonzero(quality.is_flagged | (np.arange(len(names)) % -(-len(names) // MOST_MAPPED) == 0))
     shown = shown[clustered(1 - quality.correlations[np.ix_(shown, shown)])]
     matrix = quality.correlations[np.ix_(shown, shown)]
@@ -89,7 +89,7 @@ def correlations(quality: Quality, names: list[str], tracks: Mapping[str, Sequen
     return {"sample": ordered} | {f"with_{name}": column for name, column in zip(ordered, matrix, strict=True)}
 
 
-def links(shares: Mapping[str, Floats], headings: list[str], figure: "Figure") -> Table:
+def links(shares: Mapping[str, Floats], headings: list[str], figure: Figure) -> Table:
     matrix = np.array(list(shares.values()))
     figure.set_size_inches(5.4, 0.9 + 0.32 * len(matrix))
     axes = figure.subplots()

@@ -20,7 +20,7 @@ def _styles(shown: Sequence[str], classes: Sequence[str]) -> list[tuple[str, str
     return [STYLES[classes.index(name)] for name in shown] if len(classes) == 2 else [STYLES[1], STYLES[0], *STYLES[2:]]
 
 
-def among_training(outcome: Outcome, places: Ints, held_out: HeldOut, figure: "Figure") -> Table:
+def among_training(outcome: Outcome, places: Ints, held_out: HeldOut, figure: Figure) -> Table:
     """With several classes, there is a plot for each one that is predicted."""
     [calls], classes = outcome.repeats, outcome.known_classes
     is_pair, scores, parts = len(classes) == 2, calls.score(outcome.positive), []
@@ -64,7 +64,7 @@ def leading_genes(
     classes: Sequence[str],
     spreads: Floats | None,
     known: Sequence[str],
-    figure: "Figure",
+    figure: Figure,
 ) -> Table:
     """`rows` are one sample's from `--explain`. `spreads` are the genes' deviations within the training classes."""
     size = len(rows["gene"])

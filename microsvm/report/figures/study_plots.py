@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def distributions(before: Floats, after: Floats, samples: list[str], figure: "Figure") -> Table:
+def distributions(before: Floats, after: Floats, samples: list[str], figure: Figure) -> Table:
     numbers: Table = {"sample": samples}
     is_named = len(samples) <= MOST_NAMED
     figure.set_size_inches(8, 6.2 if is_named else 5)
@@ -74,7 +74,7 @@ def _bars(heights: Floats, half_width: float) -> Floats:
     return np.column_stack([heights, heights, heights if half_width == 0.5 else heights * np.nan]).ravel()
 
 
-def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> Table:
+def comparison(names: list[str], figures: list[dict[str, Any]], figure: Figure) -> Table:
     figure.set_size_inches(7, 1.4 + 0.4 * len(names))
     axes = figure.subplots()
     for row, estimates in enumerate(figures):
@@ -96,7 +96,7 @@ def comparison(names: list[str], figures: list[dict[str, Any]], figure: "Figure"
     return _accuracies("classifier", names, figures)
 
 
-def areas(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> Table:
+def areas(names: list[str], figures: list[dict[str, Any]], figure: Figure) -> Table:
     figure.set_size_inches(7, 1 + 0.4 * len(names))
     axes, rows = figure.subplots(), np.arange(len(names))
     area, (low, high) = [row["auc"] for row in figures], np.array([row["auc_interval"] for row in figures]).T
@@ -108,7 +108,7 @@ def areas(names: list[str], figures: list[dict[str, Any]], figure: "Figure") -> 
     return {"classifier": names, "auc": area, "auc_low": low, "auc_high": high}
 
 
-def forest(figures: dict[str, Any], figure: "Figure") -> Table:
+def forest(figures: dict[str, Any], figure: Figure) -> Table:
     studies, between = figures["by_batch"], figures["between_batches"]
     figure.set_size_inches(7.5, 1.7 + 0.32 * (len(studies) + 2))
     axes, rows = figure.subplots(), [*studies.values(), figures]
@@ -133,7 +133,7 @@ def forest(figures: dict[str, Any], figure: "Figure") -> Table:
     return _accuracies("held_out", [*studies, "all patients"], rows)
 
 
-def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure") -> Table:
+def class_by_batch(found: Confounding, classes: Sequence[str], figure: Figure) -> Table:
     shown = np.sort(np.argsort(-found.counts.sum(axis=1), kind="stable")[:MOST_NAMED])
     names, groups = few_groups(classes, found.counts.sum(axis=0))
     counts = found.counts[shown] @ (groups[:, None] == np.arange(len(names)))
@@ -152,7 +152,7 @@ def class_by_batch(found: Confounding, classes: Sequence[str], figure: "Figure")
     }
 
 
-def null_distribution(null: Floats, observed: float, figure: "Figure") -> Table:
+def null_distribution(null: Floats, observed: float, figure: Figure) -> Table:
     axes = figure.subplots()
     axes.hist(null, bins=40, range=(0, 1), color=GREY, label="shuffled labels")
     axes.axvline(observed, color=VERMILION, linewidth=2, label="true labels")
@@ -163,7 +163,7 @@ def null_distribution(null: Floats, observed: float, figure: "Figure") -> Table:
     return {"labels": ["true", *["shuffled"] * len(null)], "balanced_accuracy": np.append(observed, null)}
 
 
-def panel_curve(table: Table, own: int | None, figure: "Figure") -> Table:
+def panel_curve(table: Table, own: int | None, figure: Figure) -> Table:
     axes, sizes = figure.subplots(), table["genes"]
     axes.fill_between(sizes, table["accuracy_low"], table["accuracy_high"], color=BLUE, alpha=0.2, linewidth=0)
     axes.plot(sizes, table["accuracy"], "o-", color=BLUE, label="accuracy, with its 95% interval")
@@ -178,7 +178,7 @@ def panel_curve(table: Table, own: int | None, figure: "Figure") -> Table:
     return table
 
 
-def learning_curve(curve: LearningCurve, table: Table, figure: "Figure") -> Table:
+def learning_curve(curve: LearningCurve, table: Table, figure: Figure) -> Table:
     axes = figure.subplots()
     sizes = np.linspace(curve.sizes[0], curve.projected_sizes[-1], 200)
     middle, low, high = curve.fitted(sizes)

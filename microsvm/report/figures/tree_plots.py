@@ -50,7 +50,7 @@ def main_classes(tree: SvmTree, node: Node, most: int) -> list[tuple[int, int]]:
     return [(int(label), int(sizes[label])) for label in kept] + [(-1, others)] * bool(others)
 
 
-def draw_tree(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote], figure: "Figure") -> None:
+def draw_tree(tree: SvmTree, classes: Sequence[str], notes: dict[str, EndNote], figure: Figure) -> None:
     nodes, rows = shown_nodes(tree.root)
     is_pair = len(classes) == 2
     names = [*shorten_all(classes, 40 if is_pair else 24), "others"]
@@ -143,7 +143,7 @@ def _draw_circle(axes: Any, place: tuple[float, float], size: int, fill: str, is
     axes.text(*place, str(size), ha="center", va="center_baseline", color=ink, fontsize=FONT if size < 1000 else 6.5)
 
 
-def _draw_key(figure: "Figure", pair: Sequence[str], has_lone: bool, has_unsupported: bool) -> None:
+def _draw_key(figure: Figure, pair: Sequence[str], has_lone: bool, has_unsupported: bool) -> None:
     from matplotlib.lines import Line2D
     from matplotlib.markers import MarkerStyle
 

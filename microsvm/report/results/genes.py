@@ -103,7 +103,7 @@ def add_effects(
     )
     findings.methods.append(f"A log2 fold change is {changes}.")
     columns = (np.split(part, cuts) for part in (table["log2fc"], heights, marks))
-    parts = list(map(gene_plots.Volcano, titles, genes, *columns))
+    parts = list(map(gene_plots.Volcano, titles, genes, *columns, strict=True))
     caption = f"The genes of the table, with the best ones named. The fold change is {changes}."
     findings.panels.append(Panel("Volcano", caption, partial(gene_plots.volcano, study, parts, *words)))
     findings.blocks.append(f"log2fc is {changes}{', which are taken to be in log2' * means.is_logged}.")

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-File: TypeAlias = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 else:
     DataFrame = Series = Any
-Data: TypeAlias = File | DataFrame
-Matrices: TypeAlias = Data | Sequence[Data]
-Labels: TypeAlias = Data | Series | Sequence[Any]
+type Data = File | DataFrame
+type Matrices = Data | Sequence[Data]
+type Labels = Data | Series | Sequence[Any]
 
 
 def several(given: Any) -> list[Any]:

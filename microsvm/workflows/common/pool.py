@@ -16,7 +16,7 @@ class Pool:
     table: Study  # without genes. A sample's position is its place among the samples of all the matrices.
     has_large_groups: bool = False  # those of `--groups` are too large to be patients
 
-    def take(self, chosen: Mask) -> "Pool":
+    def take(self, chosen: Mask) -> Pool:
         table = self.table.with_samples(np.flatnonzero(chosen))
         return Pool(self.matrices, table.labelled(table.label_names))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -47,8 +47,6 @@ from microsvm.workflows.common.reading import codes_in, column_for, for_learning
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
 
-R = TypeVar("R", bound=Result)
-
 
 @dataclass(frozen=True)
 class Job:
@@ -88,7 +86,7 @@ class Job:
             self.recipe.select if self.recipe.selector else "model", fingerprints, len(table["gene"])
         )
 
-    def finish(self, run: Run, result: R, *more: Origin, left_out: str | None = None) -> R:
+    def finish[R: Result](self, run: Run, result: R, *more: Origin, left_out: str | None = None) -> R:
         found = worst_confounding(self.study, self.recipe.batch, left_out)
         # The adjustment moves only a batch's mean, and other classifiers can know it by its spread or its gaps.
         curved = [str(recipe.classifier) for recipe in self.recipes if not recipe.is_linear]

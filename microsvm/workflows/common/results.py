@@ -34,11 +34,11 @@ class Result:
         self.findings = findings
 
     @cached_property
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         return to_frame(self.findings.table)
 
     @cached_property
-    def tables(self) -> "dict[str, pandas.DataFrame]":
+    def tables(self) -> dict[str, pandas.DataFrame]:
         """Those of the options that ask for one, such as `learning_curve=True`."""
         return {name: to_frame(table) for name, table in self.findings.tables.items()}
 
@@ -47,7 +47,7 @@ class Result:
         return orjson.loads(json_bytes(self.findings.summary))
 
     @cached_property
-    def figures(self) -> "dict[str, Figure]":
+    def figures(self) -> dict[str, Figure]:
         """The report's figures, by name."""
         from microsvm.report.figures.canvas import draw
 
@@ -105,12 +105,12 @@ class Model(Result):
         return list(self.locked.classes)
 
     @cached_property
-    def genes(self) -> "pandas.DataFrame":
+    def genes(self) -> pandas.DataFrame:
         """The genes that the classifier reads, with a linear model's weights."""
         return to_frame(model_genes(self.locked))
 
     @cached_property
-    def table(self) -> "pandas.DataFrame":
+    def table(self) -> pandas.DataFrame:
         return to_frame(self.findings.table) if self.findings.table else self.genes
 
     def save(self, path: File) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from microsvm.engine.study import Origin
 from microsvm.engine.trust.calls import Thresholds
@@ -28,8 +28,6 @@ from microsvm.workflows.common.inputs import several
 from microsvm.workflows.common.option_groups import OUTPUT
 from microsvm.workflows.common.options import options_of
 from microsvm.workflows.common.results import Model, Result
-
-R = TypeVar("R", bound=Result)
 
 
 class Run(ExitStack):
@@ -90,7 +88,7 @@ class Run(ExitStack):
         client = self.enter_context(cluster_client(self["scheduler"])) if self["scheduler"] else None
         return Workers(min(self.cores, most or self.cores), client=client, progress=PROGRESS.get())
 
-    def finish(self, result: R, origins: Sequence[Origin]) -> R:
+    def finish[R: Result](self, result: R, origins: Sequence[Origin]) -> R:
         findings = result.findings
         for name, path in self.paths.items():
             is_table = name in findings.tables or (name in ("output", "table") and findings.table)

@@ -36,9 +36,9 @@ class Meeting:
     weight: float  # the share of the model's that was matched
     batches: Ints | None  # each sample's place among those that the model knows, or -1
     # Where only some samples are of known batches, how the others meet the model, as they would in a file of their own.
-    for_new_batches: "Meeting | None" = None
+    for_new_batches: Meeting | None = None
 
-    def parts(self, size: int) -> list[tuple[Ints, "Meeting"]]:
+    def parts(self, size: int) -> list[tuple[Ints, Meeting]]:
         """The samples that meet the model alike."""
         if self.for_new_batches is None or self.batches is None:
             return [(np.arange(size), self)]
