@@ -34,6 +34,7 @@ class Levelling(Step):
     reference: Floats
     weights: Floats
     has_gain: bool
+    knots: int = 0  # of the bend
     # Clipped values say only "at most" or "at least", so all samples get the strictest limits that any had.
     floor: float = -UNLIMITED
     ceiling: float = UNLIMITED
@@ -46,18 +47,16 @@ class Levelling(Step):
         offset, gain = self.lines(values[self.genes])
         result = values - offset
         result /= gain
-        if (count := min(len(self.genes) // GENES_A_KNOT, MOST_KNOTS)) > 2:
-            self._straighten(result, count)
+        if self.knots > 2:
+            self._straighten(result)
         return np.clip(result, self.floor, self.ceiling, out=result)
 
-    def _straighten(self, values: Floats, count: int) -> None:
-        """On logarithms, a background bends the line. What is left is fitted by pieces, between `count` knots."""
-        knots = np.unique(np.quantile(self.reference, np.linspace(0, 1, count)))
+    def _straighten(self, values: Floats) -> None:
+        """On logarithms, a background bends the line. What is left is fitted by straight pieces."""
+        knots = np.unique(np.quantile(self.reference, np.linspace(0, 1, self.knots)))
         tents = np.array([np.interp(self.reference, knots, peak) for peak in np.eye(len(knots))])
-        for sample in values.T:
-            misses = sample[self.genes] - self.reference
-            weighted = tents * np.where(np.isnan(misses), 0, self.weights)
-            bends = np.linalg.lstsq(weighted @ tents.T, weighted @ np.nan_to_num(misses))[0]
+        weighted, misses = tents * self.weights, np.nan_to_num(values[self.genes] - self.reference[:, None])
+        for sample, bends in zip(values.T, np.linalg.lstsq(weighted @ tents.T, weighted @ misses)[0].T, strict=True):
             sample -= np.interp(sample, np.maximum.accumulate(knots + bends), bends)
 
     def lines(self, steady: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +71,7 @@ class Levelling(Step):
         return level - gain * centre, gain
 
 
-def _fit(values: Floats, training: Ints, labels: Ints | None) -> Levelling:
+def _fit(values: Floats, training: Ints, labels: Ints | None, most_knots: int = MOST_KNOTS) -> Levelling:
     rows = np.arange(0, len(values), len(values) // MOST_GENES + 1)
     given = values[rows].take(training, axis=1)
     levelled, step = given, Levelling(rows[:0], np.zeros(0), np.zeros(0), False)
@@ -95,7 +94,7 @@ def _fit(values: Floats, training: Ints, labels: Ints | None) -> Levelling:
         weights = 1 / (variance + typical)
         level = np.average(mean, weights=weights)
         has_gain = bool(weights @ (mean - level) ** 2 > weights @ variance / 2)  # else there is no slope to measure
-        step = Levelling(rows[steady], mean, weights, has_gain)
+        step = Levelling(rows[steady], mean, weights, has_gain, min(len(mean) // GENES_A_KNOT, most_knots))
         levelled = replace(step, genes=np.flatnonzero(steady)).apply(given)
     floor = levelled[at_limits[0]].max(initial=-UNLIMITED)
     return replace(step, floor=float(floor), ceiling=float(levelled[at_limits[1]].min(initial=UNLIMITED)))
@@ -112,8 +111,8 @@ def brightness_matters(values: Floats, labels: Ints) -> bool:
 
     Differences that do not go with class need no correction, since shuffles share them.
     """
-    step = _fit(values, np.arange(len(labels)), labels)
     is_panel = len(values) < FEWEST_GENES_FOR_RANKS
+    step = _fit(values, np.arange(len(labels)), labels, MOST_KNOTS * is_panel)  # on an array, the line shows enough
     if is_panel and (len(values) < FEWEST_ON_A_PANEL or len(step.genes) < STEADY_ON_A_PANEL * len(values)):
         return False
     given = values[step.genes]
