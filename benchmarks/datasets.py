@@ -87,7 +87,8 @@ def variations(data: Files) -> dict[str, Files]:
 
     def gct(path: Path) -> None:
         path.write_text(f"#1.2\n{data.genes}\t{data.samples}\n")
-        frame.assign(Description="na")[["Description", *frame]].to_csv(path, sep="\t", index_label="Name", mode="a")
+        described = pd.concat([pd.Series("na", frame.index, name="Description"), frame], axis=1)
+        described.to_csv(path, sep="\t", index_label="Name", mode="a")
 
     def geo(path: Path) -> None:
         table = frame.to_csv(sep="\t", index_label="ID_REF")
