@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
@@ -28,6 +28,8 @@ def refit(kernel, positive, inside, cost):
     return svc.decision_function(kernel[:, inside])
 
 
+@example(156, 3, 0.7, 0)
+@example(122242, 3, 0.7, 4)
 @given(
     st.integers(0, 10**6), st.sampled_from([3, 12, 40, 300]), st.sampled_from([0.7, 10, 50]), st.sampled_from([0, 4])
 )
@@ -35,10 +37,18 @@ def test_subsets_get_the_scores_of_a_refit_with_bounded_coefficients_and_copies(
     kernel, positive, _ = problem(seed, genes, copies)
     rng = np.random.default_rng(seed)
     inside, costs = rng.random((4, 36)) > [[0.03], [0.03], [0.1], [0.2]], cost * rng.uniform(0.97, 1.03, 4)
-    refits = tableau_of(kernel, positive, cost).refit(inside, np.column_stack([costs, costs]))
+    sizes = np.abs(solve_svm(kernel, positive, (cost, cost)).coefficients)
+    if not ((sizes > 0) & (sizes < cost * (1 - 1e-12))).any():
+        with pytest.raises(np.linalg.LinAlgError):
+            tableau_of(kernel, positive, cost)
+        return
+    tableau, both = tableau_of(kernel, positive, cost), np.column_stack([costs, costs])
+    refits = tableau.refit(inside, both)
     assert refits.solved.any()
     for row in np.flatnonzero(refits.solved):
-        np.testing.assert_allclose(refits.decisions[row], refit(kernel, positive, inside[row], costs[row]), atol=2e-3)
+        errors = refits.decisions[row] - refit(kernel, positive, inside[row], costs[row])
+        # With every coefficient at a bound, a range of biases is optimal, and the tableau must not claim to be sure.
+        np.testing.assert_allclose(errors, 0 if tableau.is_sure(refits, both)[row] else errors.mean(), atol=2e-3)
 
 
 @pytest.mark.parametrize("together", [1, 2, 3])
