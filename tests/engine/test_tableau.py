@@ -28,6 +28,11 @@ def refit(kernel, positive, inside, cost):
     return svc.decision_function(kernel[:, inside])
 
 
+def is_at_bounds(coefficients, cost, leeway):
+    shares = np.abs(coefficients) / cost
+    return not ((shares > leeway) & (shares < 1 - leeway)).any()
+
+
 @example(156, 3, 0.7, 0)
 @example(122242, 3, 0.7, 4)
 @given(
@@ -37,8 +42,7 @@ def test_subsets_get_the_scores_of_a_refit_with_bounded_coefficients_and_copies(
     kernel, positive, _ = problem(seed, genes, copies)
     rng = np.random.default_rng(seed)
     inside, costs = rng.random((4, 36)) > [[0.03], [0.03], [0.1], [0.2]], cost * rng.uniform(0.97, 1.03, 4)
-    sizes = np.abs(solve_svm(kernel, positive, (cost, cost)).coefficients)
-    if not ((sizes > 0) & (sizes < cost * (1 - 1e-12))).any():
+    if is_at_bounds(solve_svm(kernel, positive, (cost, cost)).coefficients, cost, 1e-12):
         with pytest.raises(np.linalg.LinAlgError):
             tableau_of(kernel, positive, cost)
         return
@@ -47,8 +51,10 @@ def test_subsets_get_the_scores_of_a_refit_with_bounded_coefficients_and_copies(
     assert refits.solved.any()
     for row in np.flatnonzero(refits.solved):
         errors = refits.decisions[row] - refit(kernel, positive, inside[row], costs[row])
-        # With every coefficient at a bound, a range of biases is optimal, and the tableau must not claim to be sure.
-        np.testing.assert_allclose(errors, 0 if tableau.is_sure(refits, both)[row] else errors.mean(), atol=2e-3)
+        if is_at_bounds(refits.coefficients[row], costs[row], 1e-6):  # a range of biases is then optimal
+            assert not tableau.is_sure(refits, both)[row]
+            errors -= errors.mean()
+        np.testing.assert_allclose(errors, 0, atol=2e-3)
 
 
 @pytest.mark.parametrize("together", [1, 2, 3])
