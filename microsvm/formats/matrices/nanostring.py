@@ -4,14 +4,11 @@ import re
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
-import numpy as np
-
 from microsvm.engine.study import Study
 from microsvm.formats.matrices.delimited import read_delimited
 from microsvm.formats.matrices.matrix import Expected
+from microsvm.formats.matrices.pipelines import without_rows
 from microsvm.formats.text.lines import Lines, filled, split
-from microsvm.remarks import log
-from microsvm.wording import some
 
 RCC_START = re.compile(r"<Header>\W*")
 _CONTROL = re.compile(r"(LIG_)?(POS|NEG)_[A-H](\(.*\))?")
@@ -20,12 +17,7 @@ MOST_ATTRIBUTES = 40
 
 
 def without_controls(study: Study) -> Study:
-    rows = [row for row, gene in enumerate(study.genes.ids) if gene[3:4] == "_" and _CONTROL.fullmatch(gene)]
-    if not rows:
-        return study
-    names = [study.genes.ids[row] for row in rows]
-    log.warning("Left out %s, which are NanoString's controls and not genes.", some(names))
-    return study.with_genes(np.delete(np.arange(len(study.genes)), rows)).with_layout(rows_left_out=names)
+    return without_rows(study, _CONTROL, "are NanoString's controls and not genes")
 
 
 def without_lane_attributes(lines: Lines) -> Lines:

@@ -66,9 +66,14 @@ def recognise(header: list[str], words: Collection[int] = ()) -> Pipeline | None
 
 def without_counters(study: Study) -> Study:
     """HTSeq and STAR count the reads that belong to no gene in rows of their own."""
-    counters = [row for row, gene in enumerate(study.genes.ids) if "_" in gene[:10] and _COUNTER.fullmatch(gene)]
-    if not counters:
+    return without_rows(study, _COUNTER, "count reads and are not genes")
+
+
+def without_rows(study: Study, ids: re.Pattern[str], why: str) -> Study:
+    """A program's own rows have an underscore early in their ids, which spares most genes the pattern."""
+    rows = [row for row, gene in enumerate(study.genes.ids) if "_" in gene[:10] and ids.fullmatch(gene)]
+    if not rows:
         return study
-    names = [study.genes.ids[row] for row in counters]
-    log.warning("Left out %s, which count reads and are not genes.", some(names))
-    return study.with_genes(np.delete(np.arange(len(study.genes)), counters)).with_layout(rows_left_out=names)
+    names = [study.genes.ids[row] for row in rows]
+    log.warning("Left out %s, which %s.", some(names), why)
+    return study.with_genes(np.delete(np.arange(len(study.genes)), rows)).with_layout(rows_left_out=names)
