@@ -37,9 +37,7 @@ CHIARETTI = [SAMPLES / "chiaretti_train.csv", "-l", SAMPLES / "chiaretti_samples
 def run(*arguments, code=0, **settings):
     done = subprocess.run([MICROSVM, *map(str, arguments)], capture_output=True, text=True, timeout=120, **settings)
     assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr
-    assert "unexpected" not in done.stderr
-    assert not re.search(r"\wWarning", done.stderr)  # a library's
+    assert not re.search(r"Traceback|unexpected|\wWarning", done.stderr), done.stderr  # a warning is a library's
     assert "\x1b" not in done.stderr
     return done
 

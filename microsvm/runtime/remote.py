@@ -54,7 +54,7 @@ class _Opened(threading.local):
         self.tasks: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
-_opened, _aligning = _Opened(), threading.Lock()
+_opened, _opening = _Opened(), threading.Lock()
 _aligned: WeakSet[Any] = WeakSet()
 
 
@@ -63,8 +63,12 @@ def run(software: dict[str, str], parcel: Any, number: int) -> bytes:
     if software != SOFTWARE:
         raise ImportError(f"this worker has {SOFTWARE}")
     if parcel not in _opened.tasks:
-        _align(parcel)
-        _opened.tasks[parcel] = parcel()
+        # Threads that import different parts of SciPy at once can deadlock. This loads all the parts that pieces use.
+        with _opening:
+            import sklearn.svm  # noqa: F401
+
+            _align(parcel)
+            _opened.tasks[parcel] = parcel()
     with one_blas_thread():
         return answer_to(_opened.tasks[parcel], number)
 
@@ -74,9 +78,8 @@ def _align(parcel: Any) -> None:
 
     The copies take their place in the parcel, so that the message is freed.
     """
-    with _aligning:
-        if parcel not in _aligned:
-            buffers = parcel.keywords["buffers"]
-            for place, buffer in enumerate(buffers):
-                buffers[place] = pickle.PickleBuffer(bytearray(buffer))
-            _aligned.add(parcel)
+    if parcel not in _aligned:
+        buffers = parcel.keywords["buffers"]
+        for place, buffer in enumerate(buffers):
+            buffers[place] = pickle.PickleBuffer(bytearray(buffer))
+        _aligned.add(parcel)

@@ -22,7 +22,7 @@ from microsvm.workflows.common.checks import worst_confounding
 from microsvm.workflows.common.inputs import Labels, Matrices
 from microsvm.workflows.common.options import QcOptions
 from microsvm.workflows.common.pool import Pool
-from microsvm.workflows.common.preparing import job_of, loading_solver
+from microsvm.workflows.common.preparing import job_of
 from microsvm.workflows.common.reading import read_pool
 from microsvm.workflows.common.results import Result
 from microsvm.workflows.common.running import Run
@@ -35,14 +35,13 @@ FEW, IF_EASY, USUALLY, SURE = 0.04, 0.7, 0.9, 0.98
 def qc(expression: Matrices, labels: Labels | None = None, **options: Unpack[QcOptions]) -> Result:
     """Look for failed arrays, other tissues, copies, wrong labels and batch effects. Run it first."""
     with Run("qc", QcOptions, options, expression=expression, labels=labels) as run:
-        with loading_solver(run.cores > 1 and labels is not None):
-            pool = read_pool(expression, labels, run, keep_unlabelled=not run["classes"])
-            study = pool.study()
-            with blame(study.name):
-                if len(study.samples) < 3:
-                    raise DataError("qc compares samples with each other, and needs three. Give it more.")
-                require_memory(40 * len(study.samples) ** 2, "comparing the samples")
-                quality = assess(study, FILE_COLUMN)
+        pool = read_pool(expression, labels, run, keep_unlabelled=not run["classes"])
+        study = pool.study()
+        with blame(study.name):
+            if len(study.samples) < 3:
+                raise DataError("qc compares samples with each other, and needs three. Give it more.")
+            require_memory(40 * len(study.samples) ** 2, "comparing the samples")
+            quality = assess(study, FILE_COLUMN)
         headings = list(study.samples.annotations)
         places = [find_heading(headings, name) for name in run["color_by"] or ()]
         if None in places:

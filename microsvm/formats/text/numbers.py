@@ -45,6 +45,8 @@ class Body:
 
 def read_body(lines: Iterator[Line], layout: BodyPlan, *, lenient: bool = False) -> Body:
     """A cell that is no number is an error or, if `lenient`, left to the caller."""
+    import pyarrow.csv  # noqa: F401  (not on the second thread: imports that overlap can deadlock)
+
     if not layout.value_columns:
         raise DataError("it has no column of numbers. Is it an expression matrix, with a header row of names?")
     converter = _Converter(layout, lenient)

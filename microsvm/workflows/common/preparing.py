@@ -1,9 +1,7 @@
 """What the commands that learn have in common: reading a study, settling the recipe, and planning the memory."""
 
 import shlex
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,7 +17,6 @@ from microsvm.engine.recipe import FEWEST_GENES_FOR_RANKS, Recipe
 from microsvm.engine.registry import CLASSIFIERS, SELECTORS, SETTINGS, STEPS, Needs
 from microsvm.engine.selectors.selection import for_single_genes
 from microsvm.engine.study import Origin, Study
-from microsvm.engine.svm.solver import preload
 from microsvm.engine.training import Trained, train_model
 from microsvm.engine.trust.operating_point import fewest_positives
 from microsvm.engine.validation.cross_validation import FitRecord
@@ -130,9 +127,8 @@ def prepare(run: Run, expression: Any, labels: Any, recipes: Sequence[Recipe], *
         )
     if run.flags("select") and not asked.selector and asked.genes not in (None, "all"):
         raise UsageError("--select none keeps every gene. Leave out --genes, or name a method.")
-    with loading_solver(run.cores > 1 and any(recipe.needs(Needs.SOLVER) for recipe in recipes)):
-        pool = read_pool(expression, labels, run, needs_labels=True)
-        job = job_of(run, pool, recipes, single_genes=single_genes)
+    pool = read_pool(expression, labels, run, needs_labels=True)
+    job = job_of(run, pool, recipes, single_genes=single_genes)
     if len(pool.matrices) == 1 and not (run.flags("leave_out") or pool.has_large_groups):
         job = replace(job, pool=Pool([], pool.table))  # the study has its own copy of the matrix
     study, settled, scale = job.study, job.recipes, job.recipe.scale
@@ -223,19 +219,6 @@ def remark_on_fits(fits: Sequence[FitRecord]) -> None:
         remark_on_cap(where(capped))
     if empty := [fit for fit in fits if fit.crossing and not fit.crossing.above_curve]:
         log.warning("No gene passes the permutation test%s, so all genes were used.", where(empty))
-
-
-@contextmanager
-def loading_solver(needed: bool) -> Iterator[None]:
-    """Import scikit-learn, which takes a second, on a spare core while the input is read."""
-    with ExitStack() as stack:
-        if needed:
-            import pyarrow.csv  # noqa: F401  (two threads must not import it at once)
-
-            loader = threading.Thread(target=preload)
-            loader.start()
-            stack.callback(loader.join)
-        yield
 
 
 def _workers_that_fit(study: Study, recipes: Sequence[Recipe]) -> int | None:
